@@ -1,0 +1,207 @@
+//! Work that finishes on any thread, and resumes its waiter in a phase.
+
+use std::any::Any;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, ready};
+use std::{fmt, thread};
+
+use crate::home::LoopId;
+use crate::immediate::check_has_queue;
+use crate::inbox::{Inbox, Message};
+use crate::op::{Kind, Op, OpId};
+use crate::outcome::Outcome;
+use crate::phase::Phase;
+use crate::state::{Core, with};
+
+static COMPLETION: Kind = Kind::new("completion");
+
+type Shared<T> = Arc<Mutex<Option<Outcome<T>>>>;
+
+/// When and where a result is delivered.
+#[derive(Clone, Copy)]
+struct Delivery {
+    id: OpId,
+    phase: Phase,
+    /// The first poll phase that may deliver it.
+    earliest: u64,
+    /// For a pool job, its number; only the virtual clock tells them apart.
+    job: Option<u64>,
+}
+
+/// Tells the loop that a result is ready.
+pub(crate) struct Done {
+    delivery: Delivery,
+    /// If the `Completion` is gone, the result is dropped with this: on the loop, at delivery.
+    result: Arc<dyn Any + Send + Sync>,
+}
+
+impl Done {
+    pub fn is_job(&self) -> bool {
+        self.delivery.job.is_some()
+    }
+
+    pub fn serial(&self) -> u64 {
+        self.delivery.job.unwrap_or(0)
+    }
+}
+
+impl Core {
+    pub fn complete(&self, done: Done) {
+        let Delivery { id, phase, earliest, job } = done.delivery;
+        self.poll.jobs_out.set(self.poll.jobs_out.get() - usize::from(job.is_some()));
+        drop(done.result);
+        if phase == Phase::Poll && self.poll.count.get() >= earliest {
+            self.report_thrown();
+            self.fire(id);
+        } else {
+            id.queue_as_armed(self, phase);
+        }
+    }
+}
+
+/// Makes a result that any thread can supply, and whose waiter resumes in `phase`: `uv_async_t`.
+///
+/// It holds the loop until it is delivered, or until the [`Completion`] is dropped. Virtual time
+/// does not wait for it; see [`Completion::start`] for work that it does wait for.
+///
+/// # Panics
+/// If `phase` is `Main` or `Timers`, or on a thread with no loop.
+#[track_caller]
+pub fn completion<T: Send + 'static>(phase: Phase) -> (Completer<T>, Completion<T>) {
+    check_has_queue(phase);
+    let op = Op::new(&COMPLETION, std::panic::Location::caller());
+    let result = Shared::default();
+    let completer = Completer::new(op.id(), &COMPLETION, phase, false, Arc::clone(&result));
+    (completer, Completion { op, result, is_job: false })
+}
+
+/// Supplies the result of a [`Completion`], from any thread. Dropping it unused makes the waiter
+/// panic.
+pub struct Completer<T: Send + 'static> {
+    delivery: Delivery,
+    home: LoopId,
+    inbox: Arc<Inbox>,
+    /// `None` once it has been sent.
+    result: Option<Shared<T>>,
+}
+
+impl<T: Send + 'static> Completer<T> {
+    fn new(id: OpId, kind: &Kind, phase: Phase, slow: bool, result: Shared<T>) -> Self {
+        id.arm();
+        with(|core| {
+            let job = kind.runs_on.then(|| {
+                core.poll.jobs_out.set(core.poll.jobs_out.get() + 1);
+                if core.clock.is_virtual() { core.expect_job(kind.name) } else { 0 }
+            });
+            let earliest = core.poll.count.get() + 1 + u64::from(slow);
+            let delivery = Delivery { id, phase, earliest, job };
+            Completer {
+                delivery,
+                home: core.id.get(),
+                inbox: core.own_inbox(),
+                result: Some(result),
+            }
+        })
+    }
+
+    /// Delivers `value`. If the loop has ended, nobody is woken.
+    pub fn complete(self, value: T) {
+        self.finish(Ok(value));
+    }
+
+    /// Delivers a value or a panic. The waiter raises the panic; with no waiter, it is uncaught.
+    pub fn finish(mut self, result: thread::Result<T>) {
+        self.send(Some(Outcome::new(result, self.home)));
+    }
+
+    fn send(&mut self, outcome: Option<Outcome<T>>) {
+        if let Some(result) = self.result.take() {
+            *result.lock().unwrap_or_else(PoisonError::into_inner) = outcome;
+            self.inbox.post(Message::Complete(Done { delivery: self.delivery, result }));
+        }
+    }
+}
+
+impl<T: Send + 'static> Drop for Completer<T> {
+    fn drop(&mut self) {
+        self.send(None);
+    }
+}
+
+impl<T: Send + 'static> fmt::Debug for Completer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Completer").field("phase", &self.delivery.phase).finish_non_exhaustive()
+    }
+}
+
+/// The future half of a [`completion`]. Dropping it cancels nothing.
+///
+/// # Panics
+/// If the work panicked or its [`Completer`] was dropped; if it is polled on another thread; and if
+/// its loop ended before the work did.
+pub struct Completion<T> {
+    op: Op,
+    result: Shared<T>,
+    is_job: bool,
+}
+
+impl<T: Send + 'static> Completion<T> {
+    /// Hands a completer for the poll phase to `begin`: now, or when this thread next starts a loop.
+    ///
+    /// If `kind` is a [job](Kind::job), virtual time waits for it. `slow` work is delivered no
+    /// sooner than the second poll phase from now, as work of several steps is in Node.
+    #[track_caller]
+    pub fn start(
+        kind: &'static Kind,
+        slow: bool,
+        begin: impl FnOnce(Completer<T>) + Send + 'static,
+    ) -> Self {
+        let result = Shared::default();
+        let shared = Arc::clone(&result);
+        let op =
+            Op::start(kind, move |id| begin(Completer::new(id, kind, Phase::Poll, slow, shared)));
+        Completion { op, result, is_job: kind.runs_on }
+    }
+}
+
+impl<T> Completion<T> {
+    fn take(&self) -> Option<Outcome<T>> {
+        self.result.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+}
+
+impl<T> Future for Completion<T> {
+    type Output = T;
+
+    #[track_caller]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        let home = self.op.home();
+        if home != LoopId::EARLY && home.has_ended() {
+            let Some(outcome) = self.take() else { home.polled_elsewhere() };
+            return Poll::Ready(outcome.collect());
+        }
+        ready!(self.op.poll(cx));
+        let outcome = self.take().expect(
+            "a `Completion` has no result: it was polled again after giving it, or its `Completer` \
+             was dropped without a call to `complete`",
+        );
+        Poll::Ready(outcome.collect())
+    }
+}
+
+impl<T> Drop for Completion<T> {
+    fn drop(&mut self) {
+        if !self.is_job {
+            // From another thread, this message is read before that of the `Op`'s own drop.
+            let id = self.op.id();
+            self.op.home().run(move || id.set_ref(false));
+        }
+    }
+}
+
+impl<T> fmt::Debug for Completion<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Completion").finish_non_exhaustive()
+    }
+}

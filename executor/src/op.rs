@@ -1,0 +1,343 @@
+//! `Op`: one entry in line, behind both a future and its callback twin.
+
+use std::mem;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use crate::early::{self, Release};
+use crate::home::LoopId;
+use crate::observe::{Entry, Location};
+use crate::op_table::{Action, Record, State};
+use crate::phase::Phase;
+use crate::state::{Core, has_loop, with, with_loop};
+use crate::waker::TaskKey;
+
+/// What the entries of one kind have in common. Declare it as a `static`.
+#[derive(Debug)]
+pub struct Kind {
+    pub(crate) name: &'static str,
+    pub(crate) cancel: Option<fn(OpId)>,
+    /// It is work that goes on when its future is dropped.
+    pub(crate) runs_on: bool,
+}
+
+impl Kind {
+    /// `name` shows in traces, in `active_resources` and in panics.
+    pub const fn new(name: &'static str) -> Self {
+        Kind { name, cancel: None, runs_on: false }
+    }
+
+    /// The name that it was given.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Sets how the source forgets an armed entry whose future is dropped or which is cleared.
+    ///
+    /// `cancel` is also called for an entry that is cleared by its own callback. It must not run
+    /// user code. With no such function, an armed entry stays armed until the source fires it.
+    #[must_use]
+    pub const fn on_cancel(self, cancel: fn(OpId)) -> Self {
+        Kind { cancel: Some(cancel), ..self }
+    }
+
+    /// Marks a pool job: its [`Completion`](crate::source::Completion) holds the loop even when
+    /// it is dropped, and virtual time waits for it.
+    #[must_use]
+    pub const fn job(self) -> Self {
+        Kind { runs_on: true, ..self }
+    }
+}
+
+/// A source's name for an entry: small, dense, and good as an index into a table of its own.
+///
+/// It is valid on the loop's thread, while the entry is armed or its [`Op`] lives. After that it
+/// may name another entry, or make these methods panic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OpId(u32);
+
+impl OpId {
+    #[inline(always)]
+    pub(crate) fn from_number(number: u64) -> Self {
+        OpId(number as u32)
+    }
+
+    /// The id whose [`index`](OpId::index) this is.
+    #[inline(always)]
+    pub fn from_index(index: usize) -> Self {
+        OpId(index as u32)
+    }
+
+    /// The entry's place in the loop's table.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    #[inline(always)]
+    fn line_up(self, core: &Core, state: State) {
+        let mut ops = core.ops.borrow_mut();
+        let record = ops.set_state(self, state);
+        let (kind, site) = (record.kind, record.site);
+        drop(ops);
+        core.scheduled(|| Entry::Op(self), kind.name, site);
+    }
+
+    /// Promises that the source will fire the entry. Until then it holds the loop, if referenced.
+    #[inline]
+    pub fn arm(self) {
+        with(|core| {
+            self.line_up(core, State::Waiting);
+            core.changed();
+        });
+    }
+
+    /// Like [`arm`](OpId::arm), but the entry stays armed each time that it fires.
+    #[inline]
+    pub fn arm_repeating(self) {
+        self.record(Record::repeat);
+        self.arm();
+    }
+
+    /// Has the loop fire the entry in the next pass of `phase`. The source must forget the id, and
+    /// must not queue it again before it has fired.
+    #[inline]
+    pub fn queue(self, phase: Phase) {
+        with(|core| {
+            self.line_up(core, State::Queued);
+            core.phases.push(phase, self);
+            core.changed();
+        });
+    }
+
+    /// Queues an armed entry, which for observers is still the one that was scheduled then.
+    pub(crate) fn queue_as_armed(self, core: &Core, phase: Phase) {
+        core.ops.borrow_mut().set_state(self, State::Queued);
+        core.phases.push(phase, self);
+    }
+
+    /// Cancels the entry for good, and drops its callback.
+    pub fn clear(self) {
+        with(|core| core.clear_op(self));
+    }
+
+    /// Whether the entry is armed or queued.
+    #[inline]
+    pub fn is_armed(self) -> bool {
+        self.record(|record| matches!(record.state, State::Waiting | State::Queued))
+    }
+
+    /// Whether it was armed by [`arm_repeating`](OpId::arm_repeating).
+    #[inline]
+    pub fn repeats(self) -> bool {
+        self.record(|record| record.repeats())
+    }
+
+    /// Whether it was cleared, or was a one-time callback that has begun.
+    pub fn is_spent(self) -> bool {
+        self.record(|record| record.is_spent())
+    }
+
+    /// Sets whether the entry holds the loop while it is armed. At first it does.
+    pub fn set_ref(self, on: bool) {
+        with(|core| {
+            core.ops.borrow_mut().set_ref(self, on);
+            core.changed();
+        });
+    }
+
+    /// The setting of [`set_ref`](OpId::set_ref).
+    #[inline]
+    pub fn has_ref(self) -> bool {
+        self.record(|record| record.referenced)
+    }
+
+    #[inline(always)]
+    fn record<R>(self, f: impl FnOnce(&mut Record) -> R) -> R {
+        with(|core| f(core.ops.borrow_mut().get(self)))
+    }
+}
+
+/// Owns one entry: a closure or a waker, a state, and a ref flag.
+///
+/// It is only a key, so it is `Send + Sync`. Dropping it cancels an awaitable entry, and leaves a
+/// callback to run. From another thread, a drop or a change takes effect in the next poll phase;
+/// after the loop has ended, it does nothing.
+#[derive(Debug)]
+pub struct Op {
+    home: LoopId,
+    id: OpId,
+}
+
+impl Op {
+    #[inline(always)]
+    fn insert(core: &Core, kind: &'static Kind, site: Location, action: Action) -> Op {
+        Op { home: core.id.get(), id: core.ops.borrow_mut().insert(kind, site, action) }
+    }
+
+    /// An awaitable entry that is not armed yet, made on behalf of the code at `site`.
+    ///
+    /// # Panics
+    /// On a thread with no loop.
+    #[inline]
+    #[track_caller]
+    pub fn new(kind: &'static Kind, site: &'static std::panic::Location<'static>) -> Op {
+        with_loop(kind.name, |core| Op::insert(core, kind, site, Action::Nothing))
+    }
+
+    /// An awaitable entry that `start` puts in line: now, or when this thread next starts a loop.
+    #[inline(always)]
+    #[track_caller]
+    pub fn start(kind: &'static Kind, start: impl FnOnce(OpId) + Send + 'static) -> Op {
+        let site = std::panic::Location::caller();
+        if has_loop() {
+            let op = with(|core| Op::insert(core, kind, site, Action::Nothing));
+            start(op.id);
+            return op;
+        }
+        let start = move |core: &Core| {
+            let id = core.ops.borrow_mut().insert(kind, site, Action::Nothing);
+            start(id);
+            id.0.into()
+        };
+        Op { home: LoopId::EARLY, id: OpId(early::defer(Box::new(start), Release::of(kind))) }
+    }
+
+    /// An entry that calls `f` when it fires. It is not armed yet.
+    ///
+    /// # Panics
+    /// On a thread with no loop.
+    #[inline]
+    #[track_caller]
+    pub fn once(kind: &'static Kind, f: impl FnOnce() + 'static) -> Op {
+        let site = std::panic::Location::caller();
+        with_loop(kind.name, |core| Op::once_at(core, kind, site, f))
+    }
+
+    #[inline]
+    pub(crate) fn once_at(
+        core: &Core,
+        kind: &'static Kind,
+        site: Location,
+        f: impl FnOnce() + 'static,
+    ) -> Op {
+        Op::insert(core, kind, site, Action::Once(Box::new(f)))
+    }
+
+    /// An entry that calls `f` each time that it fires. It is not armed yet.
+    ///
+    /// # Panics
+    /// On a thread with no loop.
+    #[inline]
+    #[track_caller]
+    pub fn repeating(kind: &'static Kind, f: impl FnMut() + 'static) -> Op {
+        let site = std::panic::Location::caller();
+        with_loop(kind.name, |core| Op::insert(core, kind, site, Action::Repeat(Box::new(f))))
+    }
+
+    /// The entry's id. An entry of [`start`](Op::start) has one only once it is on a loop.
+    #[inline]
+    pub fn id(&self) -> OpId {
+        self.id
+    }
+
+    /// The loop that has the entry.
+    #[inline]
+    pub fn home(&self) -> LoopId {
+        self.home
+    }
+
+    /// Calls `f` with the id on the loop's thread, as [`LoopId::run`] does. The entry is kept until
+    /// then, which is why it has to be shared.
+    #[inline]
+    pub fn update(self: &Arc<Self>, f: impl FnOnce(OpId) + Send + 'static) {
+        if self.home.is_current() {
+            f(self.id);
+        } else {
+            let op = Arc::clone(self);
+            self.home.run(move || f(op.id()));
+        }
+    }
+
+    /// Calls `f` with the id, or returns `None` if the loop has ended.
+    ///
+    /// # Panics
+    /// On another thread than the loop's.
+    #[track_caller]
+    pub fn read<R>(&self, f: impl FnOnce(OpId) -> R) -> Option<R> {
+        assert!(
+            self.home.is_current() || self.home.has_ended(),
+            "a nodeloop handle was asked for its state on another thread than its loop's: ask in a \
+             closure posted through a `Remote`"
+        );
+        self.home.is_current().then(|| f(self.id))
+    }
+
+    /// Ready once the entry has fired, and from then on.
+    ///
+    /// # Panics
+    /// On another thread than the loop's, or after the loop has ended.
+    #[inline]
+    #[track_caller]
+    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.poll_taking(0, cx)
+    }
+
+    /// Ready once for each time that the entry has fired. It panics as [`poll`](Op::poll) does.
+    #[inline]
+    #[track_caller]
+    pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.poll_taking(1, cx)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn poll_taking(&mut self, firings: u32, cx: &mut Context<'_>) -> Poll<()> {
+        if !self.home.is_current() {
+            let (home, number) = early::claim(self.home, self.id.0);
+            (self.home, self.id) = (home, OpId::from_number(number));
+        }
+        with(|core| {
+            let mut ops = core.ops.borrow_mut();
+            let record = ops.get(self.id);
+            if record.fired > 0 {
+                record.fired -= firings;
+                return Poll::Ready(());
+            }
+            let waiter = match (TaskKey::of(cx.waker()), &record.action) {
+                (Some(key), _) => Action::Resume(key),
+                (None, Action::Wake(old)) if old.will_wake(cx.waker()) => return Poll::Pending,
+                (None, _) => {
+                    drop(ops);
+                    let waker = cx.waker().clone();
+                    ops = core.ops.borrow_mut();
+                    Action::Wake(waker)
+                }
+            };
+            let old = mem::replace(&mut ops.get(self.id).action, waiter);
+            drop(ops);
+            core.let_go(old);
+            Poll::Pending
+        })
+    }
+
+    #[cold]
+    fn release_from_afar(&self) {
+        let id = self.id;
+        match self.home {
+            LoopId::EARLY => early::abandon(id.0),
+            home => home.run(move || with(|core| core.release_op(id))),
+        }
+    }
+}
+
+impl Drop for Op {
+    #[inline]
+    fn drop(&mut self) {
+        if self.home.is_current() {
+            with(|core| core.release_op(self.id));
+        } else {
+            self.release_from_afar();
+        }
+    }
+}
