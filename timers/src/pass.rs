@@ -1,0 +1,213 @@
+//! Setting and clearing a timer, and the timers phase.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::rc::Rc;
+use std::time::Duration;
+
+use nodeloop_executor::source::{self, OpId, Pass, Source};
+use nodeloop_executor::{Compat, Phase};
+
+use crate::delay::{Delay, next_millisecond};
+use crate::lists::Lists;
+
+struct Timers {
+    installed: bool,
+    node10: bool,
+    lists: Lists,
+    /// When the next pass is due: Node's one libuv timer. Clearing a timer leaves it alone.
+    wake: Option<Duration>,
+    /// The latest reading of the clock.
+    latest: Duration,
+    /// The delay of the timer whose callback is running.
+    firing: Option<Delay>,
+    /// The last deadline in some whole millisecond, so that poll finds it only once.
+    group_end: Option<Duration>,
+}
+
+thread_local! {
+    // No destructor, for the same reason as the executor's state: `close` frees the contents.
+    static TIMERS: ManuallyDrop<RefCell<Timers>> =
+        const { ManuallyDrop::new(RefCell::new(Timers::new())) };
+}
+
+#[inline(always)]
+fn with<R>(f: impl FnOnce(&mut Timers) -> R) -> R {
+    TIMERS.with(|timers| f(&mut timers.borrow_mut()))
+}
+
+/// Starts a timer now, or starts it afresh. The caller arms it.
+#[inline]
+pub(crate) fn set(id: OpId, delay: Delay) {
+    let now = source::clock();
+    with(|timers| {
+        if !timers.installed {
+            timers.install();
+        }
+        timers.latest = now;
+        timers.append(id, delay, now);
+    });
+}
+
+/// Node's `unenroll`.
+pub(crate) fn cancel(id: OpId) {
+    let referenced = id.has_ref();
+    with(|timers| {
+        // A timer in no list is the one that is running.
+        let list = timers.lists.unlink(id).or_else(|| timers.lists.find(timers.firing?));
+        // Node keeps an unreferenced timer's list until it expires, and that shows in the order.
+        if let Some(list) = list.filter(|_| referenced) {
+            timers.lists.delete_if_empty(list);
+        }
+    });
+}
+
+impl Timers {
+    const fn new() -> Self {
+        Timers {
+            installed: false,
+            node10: false,
+            lists: Lists::new(),
+            wake: None,
+            latest: Duration::ZERO,
+            firing: None,
+            group_end: None,
+        }
+    }
+
+    #[cold]
+    fn install(&mut self) {
+        self.installed = true;
+        self.node10 = source::compat() == Compat::Node10;
+        source::install(Rc::new(TimersPhase));
+    }
+
+    #[inline]
+    fn append(&mut self, id: OpId, delay: Delay, start: Duration) {
+        let deadline = delay.after(start);
+        if self.lists.append(id, delay, deadline) && self.wake.is_none_or(|wake| deadline < wake) {
+            self.wake = Some(deadline);
+        }
+        if self.group_end.is_some_and(|end| end < deadline && deadline < next_millisecond(end)) {
+            self.group_end = Some(deadline);
+        }
+    }
+
+    /// Begins to run the first list, if it has expired by `now`.
+    fn start_list(&mut self, now: Duration) -> bool {
+        let first = self.lists.first().filter(|(_, expiry)| *expiry <= now);
+        self.lists.running = first.map(|(list, _)| list);
+        first.is_some()
+    }
+
+    /// The running list's first timer, if it is due.
+    #[inline]
+    fn due(&self, now: Duration) -> Option<OpId> {
+        let (id, deadline) = self.lists.head(self.lists.running?)?;
+        (deadline <= now).then_some(id)
+    }
+
+    #[inline]
+    fn take_due(&mut self, now: Duration) -> Option<(OpId, Delay)> {
+        let id = self.due(now)?;
+        let list = self.lists.unlink(id)?;
+        self.firing = Some(self.lists.delay_of(list));
+        Some((id, self.firing?))
+    }
+
+    fn finish_list(&mut self) {
+        let Some(list) = self.lists.running.take() else { return };
+        match self.lists.head(list) {
+            None => self.lists.delete_if_empty(list),
+            Some((_, deadline)) if self.node10 => {
+                self.latest = source::clock();
+                let overdue = deadline <= self.latest;
+                self.lists
+                    .postpone(list, if overdue { next_millisecond(self.latest) } else { deadline });
+            }
+            Some((_, deadline)) => self.lists.postpone(list, deadline),
+        }
+    }
+
+    /// Node's `RunTimers` sets its libuv timer at least 1 ms ahead. It counts in whole milliseconds,
+    /// so a list is overdue to it only if a millisecond began during the pass.
+    fn schedule_wake(&mut self, now: Duration) {
+        let slow = next_millisecond(now) <= self.latest;
+        self.group_end = None;
+        self.wake = self.lists.first().map(|(_, expiry)| {
+            if slow && expiry <= self.latest { next_millisecond(self.latest) } else { expiry }
+        });
+    }
+}
+
+fn read_clock() -> Duration {
+    let now = source::clock();
+    with(|timers| timers.latest = now);
+    now
+}
+
+struct TimersPhase;
+
+impl Source for TimersPhase {
+    fn phase(&self) -> Phase {
+        Phase::Timers
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        with(|timers| if timers.node10 { Some(timers.lists.first()?.1) } else { timers.wake })
+    }
+
+    /// Timers of one millisecond fire in one pass in Node, so they must not be split apart here.
+    fn sleep_until(&self, deadline: Duration) -> Duration {
+        with(|timers| {
+            let known =
+                timers.group_end.filter(|end| (deadline..next_millisecond(deadline)).contains(end));
+            *timers
+                .group_end
+                .insert(known.unwrap_or_else(|| timers.lists.last_in_millisecond(deadline)))
+        })
+    }
+
+    /// Node's `processTimers`.
+    fn run(&self, pass: &Pass<'_>) {
+        let now = pass.now();
+        let node10 = with(|timers| {
+            timers.latest = now;
+            timers.node10
+        });
+        while with(|timers| timers.start_list(if node10 { timers.latest } else { now })) {
+            if node10 {
+                run_list(pass, read_clock(), true);
+                pass.drain();
+            } else {
+                pass.drain();
+                run_list(pass, now, false);
+            }
+        }
+        with(|timers| timers.schedule_wake(now));
+    }
+
+    fn close(&self) {
+        with(|timers| *timers = Timers::new());
+    }
+}
+
+/// Node's `listOnTimeout`. The bookkeeping comes after a callback, but before its drain.
+fn run_list(pass: &Pass<'_>, now: Duration, node10: bool) {
+    while let Some((id, delay)) = with(|timers| timers.take_due(now)) {
+        // An interval counts from the start of its callback, so it drifts and never catches up.
+        let restart = id.repeats().then(read_clock);
+        let fired = pass.fire(id);
+        if let Some(start) = restart.filter(|_| fired.waiting) {
+            if node10 {
+                read_clock();
+            }
+            with(|timers| timers.append(id, delay, start));
+        }
+        // After an exception Node starts the list afresh, and so skips one drain.
+        if !node10 && !fired.threw && with(|timers| timers.due(now).is_some()) {
+            pass.drain();
+        }
+    }
+    with(Timers::finish_list);
+}
