@@ -1,0 +1,97 @@
+//! Listing a directory.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::{fmt, io};
+
+use futures::{FutureExt, Stream};
+
+use super::operation::kind;
+use super::{FileType, Metadata, Operation};
+use crate::pool::{self, Blocking, Route};
+
+/// How many entries one pool job reads.
+const BATCH: usize = 64;
+
+/// Opens a directory, as a stream of its entries in no particular order: `fs.opendir`.
+#[doc(alias = "readdir", alias = "opendir")]
+#[track_caller]
+pub fn read_dir(path: impl AsRef<Path>) -> Operation<ReadDir> {
+    let path = path.as_ref().to_owned();
+    let open = move || std::fs::read_dir(path).map(ReadDir::next_batch);
+    Operation::query(kind!("fs::read_dir"), Route::Direct, open)
+}
+
+/// The stream of [`read_dir`]. It reads on the pool in batches, and giving up on an entry loses none.
+pub struct ReadDir {
+    batch: VecDeque<io::Result<DirEntry>>,
+    /// `None` at the end, and while the pool has it.
+    rest: Option<std::fs::ReadDir>,
+    reading: Option<Blocking<ReadDir>>,
+}
+
+impl ReadDir {
+    fn next_batch(mut dir: std::fs::ReadDir) -> Self {
+        let entries = dir.by_ref().take(BATCH);
+        let batch: VecDeque<_> = entries.map(|entry| Ok(DirEntry(Arc::new(entry?)))).collect();
+        ReadDir { rest: (batch.len() == BATCH).then_some(dir), batch, reading: None }
+    }
+}
+
+impl Stream for ReadDir {
+    type Item = io::Result<DirEntry>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if self.batch.is_empty() {
+            if let Some(dir) = self.rest.take() {
+                let read = move || ReadDir::next_batch(dir);
+                self.reading = Some(pool::start(kind!("fs::read_dir"), Route::Direct, read));
+            }
+            if let Some(reading) = &mut self.reading {
+                *self = ready!(reading.poll_unpin(cx));
+            }
+        }
+        Poll::Ready(self.batch.pop_front())
+    }
+}
+
+impl fmt::Debug for ReadDir {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ReadDir").finish_non_exhaustive()
+    }
+}
+
+/// One entry of a directory: Node's `Dirent`.
+#[doc(alias = "Dirent")]
+#[derive(Clone, Debug)]
+pub struct DirEntry(Arc<std::fs::DirEntry>);
+
+impl DirEntry {
+    /// The directory's path, joined with the entry's name.
+    pub fn path(&self) -> PathBuf {
+        self.0.path()
+    }
+
+    /// The entry's name.
+    pub fn file_name(&self) -> OsString {
+        self.0.file_name()
+    }
+
+    /// The entry's metadata, without following a symbolic link.
+    #[track_caller]
+    pub fn metadata(&self) -> Operation<Metadata> {
+        let entry = Arc::clone(&self.0);
+        Operation::query(kind!("DirEntry::metadata"), Route::Direct, move || entry.metadata())
+    }
+
+    /// The entry's type, without following a symbolic link.
+    #[track_caller]
+    pub fn file_type(&self) -> Operation<FileType> {
+        let entry = Arc::clone(&self.0);
+        Operation::query(kind!("DirEntry::file_type"), Route::Direct, move || entry.file_type())
+    }
+}

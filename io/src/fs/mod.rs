@@ -1,0 +1,125 @@
+//! Files, with the names of `std::fs`: Node's `fs`.
+//!
+//! Every operation runs on the pool, and resumes in the poll phase. It takes its place in line when
+//! it is called, holds the loop, and goes on if its future is dropped. If a change fails and its
+//! future was dropped without ever being polled, that is an uncaught panic. The futures panic as
+//! that of [`spawn_blocking`](crate::spawn_blocking) does.
+//!
+//! ```
+//! use nodeloop::{Phase, fs, phase};
+//!
+//! #[nodeloop::main]
+//! async fn main() -> std::io::Result<()> {
+//!     assert!(fs::read_to_string("Cargo.toml").await?.contains("[package]"));
+//!     assert_eq!(phase(), Phase::Poll);
+//!     Ok(())
+//! }
+//! ```
+
+mod cursor;
+mod dir;
+mod file;
+mod operation;
+mod options;
+
+use std::path::{Path, PathBuf};
+
+pub use std::fs::{FileType, Metadata, Permissions};
+
+pub use dir::{DirEntry, ReadDir, read_dir};
+pub use file::File;
+pub use operation::Operation;
+pub use options::OpenOptions;
+
+use crate::pool::Route;
+use operation::kind;
+
+/// Reads a whole file. It finishes no sooner than the second poll phase from now, as in Node 24.
+#[doc(alias = "readFile")]
+#[track_caller]
+pub fn read(path: impl AsRef<Path>) -> Operation<Vec<u8>> {
+    let path = path.as_ref().to_owned();
+    Operation::query(kind!("fs::read"), Route::TwoTurns, move || std::fs::read(path))
+}
+
+/// Like [`read`], for a file in UTF-8.
+#[doc(alias = "readFile")]
+#[track_caller]
+pub fn read_to_string(path: impl AsRef<Path>) -> Operation<String> {
+    let path = path.as_ref().to_owned();
+    let read = move || std::fs::read_to_string(path);
+    Operation::query(kind!("fs::read_to_string"), Route::TwoTurns, read)
+}
+
+/// Makes or replaces a file. It finishes no sooner than the second poll phase from now.
+#[doc(alias = "writeFile")]
+#[track_caller]
+pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Operation<()> {
+    let (path, contents) = (path.as_ref().to_owned(), contents.as_ref().to_owned());
+    Operation::change(kind!("fs::write"), Route::TwoTurns, move || std::fs::write(path, contents))
+}
+
+/// Sets the permissions of a file or directory.
+#[doc(alias = "chmod")]
+#[track_caller]
+pub fn set_permissions(path: impl AsRef<Path>, permissions: Permissions) -> Operation<()> {
+    let path = path.as_ref().to_owned();
+    let set = move || std::fs::set_permissions(path, permissions);
+    Operation::change(kind!("fs::set_permissions"), Route::Direct, set)
+}
+
+/// Defines functions that take only paths, and call their namesakes in `std` on the pool.
+macro_rules! on_paths {
+    ($($(#[$doc:meta])* $how:ident $name:ident($($path:ident),+) -> $output:ty = $call:path;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name($($path: impl AsRef<Path>),+) -> Operation<$output> {
+            $(let $path = $path.as_ref().to_owned();)+
+            let kind = kind!(concat!("fs::", stringify!($name)));
+            Operation::$how(kind, Route::Direct, move || $call($($path),+))
+        }
+    )*};
+}
+
+on_paths! {
+    /// The metadata of a file, following symbolic links.
+    #[doc(alias = "stat")]
+    query metadata(path) -> Metadata = std::fs::metadata;
+    /// The metadata of a file, without following symbolic links.
+    #[doc(alias = "lstat")]
+    query symlink_metadata(path) -> Metadata = std::fs::symlink_metadata;
+    /// Whether a path names something; an error if that cannot be told.
+    #[doc(alias = "access", alias = "try_exists")]
+    query exists(path) -> bool = std::fs::exists;
+    /// The absolute form of a path, with symbolic links resolved.
+    #[doc(alias = "realpath")]
+    query canonicalize(path) -> PathBuf = std::fs::canonicalize;
+    /// Where a symbolic link points.
+    #[doc(alias = "readlink")]
+    query read_link(path) -> PathBuf = std::fs::read_link;
+    /// Makes a directory.
+    #[doc(alias = "mkdir")]
+    change create_dir(path) -> () = std::fs::create_dir;
+    /// Makes a directory and its missing parents.
+    change create_dir_all(path) -> () = std::fs::create_dir_all;
+    /// Removes a file.
+    #[doc(alias = "unlink")]
+    change remove_file(path) -> () = std::fs::remove_file;
+    /// Removes an empty directory.
+    #[doc(alias = "rmdir")]
+    change remove_dir(path) -> () = std::fs::remove_dir;
+    /// Removes a directory and all that is in it.
+    #[doc(alias = "rm")]
+    change remove_dir_all(path) -> () = std::fs::remove_dir_all;
+    /// Renames a file or directory, replacing `to`.
+    change rename(from, to) -> () = std::fs::rename;
+    /// Copies a file with its permissions, and returns its length.
+    #[doc(alias = "copyFile")]
+    change copy(from, to) -> u64 = std::fs::copy;
+    /// Makes a hard link.
+    #[doc(alias = "link")]
+    change hard_link(original, link) -> () = std::fs::hard_link;
+    /// Makes a symbolic link.
+    #[cfg(unix)]
+    change symlink(original, link) -> () = std::os::unix::fs::symlink;
+}
