@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Helpers for the scripts in steps/. Source it; it moves to the repository's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+TOOLS=${NODELOOP_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/nodeloop-tools}
+
+# conda_env NAME PACKAGE...: installs the packages from conda-forge, once, in $TOOLS/NAME.
+conda_env() {
+    local prefix=$TOOLS/$1
+    shift
+    if [[ ! -f $prefix/.complete ]]; then
+        micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$@" >&2
+        touch "$prefix/.complete"
+    fi
+}
+
+# node_path MAJOR: prints the path of that Node.
+node_path() {
+    conda_env "node$1" "nodejs=$1"
+    echo "$TOOLS/node$1/bin/node"
+}
+
+# apt_install PACKAGE...: installs the Debian packages that are missing.
+apt_install() {
+    if ! dpkg --status "$@" >/dev/null 2>&1; then
+        apt-get update --quiet
+        apt-get install --quiet --yes --no-install-recommends "$@"
+    fi
+}

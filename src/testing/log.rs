@@ -1,0 +1,65 @@
+//! Recording what a program would print.
+
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::{Builder, Clock};
+
+/// A stand-in for `console.log` whose lines a test can compare. Clones share their lines.
+///
+/// ```
+/// use nodeloop::{queue_tick, set_immediate, testing::Log};
+///
+/// let order = Log::record(async |log| {
+///     set_immediate(log.later("immediate"));
+///     queue_tick(log.later("tick"));
+/// });
+/// assert_eq!(order, ["tick", "immediate"]);
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Log(Arc<Mutex<Vec<String>>>);
+
+impl Log {
+    /// An empty log.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Runs `main` on the virtual clock until the loop ends, and returns what it logged.
+    ///
+    /// # Panics
+    /// As [`block_on`](crate::block_on) does.
+    #[track_caller]
+    pub fn record(main: impl AsyncFnOnce(Log)) -> Vec<String> {
+        Log::record_with(Builder::new().clock(Clock::Virtual), main)
+    }
+
+    /// As [`record`](Log::record), on a loop with the options of `builder`.
+    #[track_caller]
+    pub fn record_with(builder: Builder, main: impl AsyncFnOnce(Log)) -> Vec<String> {
+        let log = Log::new();
+        builder.block_on(main(log.clone()));
+        log.lines()
+    }
+
+    /// Adds a line.
+    pub fn push(&self, line: impl Display) {
+        let line = line.to_string();
+        self.lock().push(line);
+    }
+
+    /// A callback that adds `line` each time that it is called.
+    pub fn later<L: Display>(&self, line: L) -> impl Fn() + Clone + Send + Sync + use<L> + 'static {
+        let (log, line) = (self.clone(), line.to_string());
+        move || log.push(&line)
+    }
+
+    /// The lines so far.
+    pub fn lines(&self) -> Vec<String> {
+        self.lock().clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,1 @@
+//! A record of each turn, phase and callback.
