@@ -1,0 +1,278 @@
+//! Promises: hop counts, unhandled rejections, long chains, and life without a loop.
+//!
+//! The differential test compares mixtures of them with Node.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use nodeloop::observe::{Event, Observer, add_observer};
+use nodeloop::testing::Log;
+use nodeloop::{
+    Builder, Compat, Promise, block_on, immediate, microtask, on_uncaught, queue_microtask,
+    queue_tick, set_immediate, spawn_eager, timeout,
+};
+
+type Fallible<T = u32> = Promise<T, &'static str>;
+
+const LONG: u32 = 200_000;
+
+/// Counts rounds of microtasks from now on, up to ten.
+fn ruler() -> Rc<Cell<u32>> {
+    let hops = Rc::new(Cell::new(0));
+    let count = hops.clone();
+    spawn_eager(async move {
+        for hop in 1..=10 {
+            microtask().await;
+            count.set(hop);
+        }
+    });
+    hops
+}
+
+/// What awaiting the promise gives, and after how many hops.
+fn awaited<T, E>(compat: Compat, make: impl FnOnce() -> Promise<T, E>) -> (Result<T, E>, u32)
+where
+    T: Clone + 'static,
+    E: Clone + std::fmt::Debug + 'static,
+{
+    Builder::new().compat(compat).block_on(async {
+        let hops = ruler();
+        (make().await, hops.get())
+    })
+}
+
+fn panic_of(f: impl FnOnce()) -> String {
+    *catch_unwind(AssertUnwindSafe(f)).unwrap_err().downcast().unwrap()
+}
+
+fn on_small_stack(f: impl FnOnce() + Send + 'static) {
+    std::thread::Builder::new().stack_size(256 << 10).spawn(f).unwrap().join().unwrap();
+}
+
+/// The kind and the line of each callback.
+#[derive(Default)]
+struct Callbacks(RefCell<Vec<(&'static str, u32)>>);
+
+impl Observer for Callbacks {
+    fn event(&self, _: Duration, event: Event<'_>) {
+        if let Event::Begin(callback) = event {
+            self.0.borrow_mut().push((callback.kind, callback.site.as_ref().unwrap().line));
+        }
+    }
+}
+
+#[test]
+fn each_method_takes_as_many_hops_as_in_javascript() {
+    let modern = |make: fn() -> Fallible| awaited(Compat::Modern, make);
+    assert_eq!(modern(|| Promise::resolve(1)), (Ok(1), 1));
+    assert_eq!(modern(|| Promise::new(|resolver| resolver.reject("no"))), (Err("no"), 1));
+    assert_eq!(modern(|| Promise::from_async(async { Ok(1) })), (Ok(1), 1));
+    assert_eq!(modern(|| Promise::resolve(1).then(|n| n + 1)), (Ok(2), 2));
+    assert_eq!(modern(|| Fallible::reject("no").then(|n: u32| n + 1)), (Err("no"), 2));
+    assert_eq!(modern(|| Promise::reject("no").catch(|_| 7)), (Ok(7), 2));
+    assert_eq!(modern(|| Promise::resolve(1).catch(|_| 7)), (Ok(1), 2));
+    assert_eq!(modern(|| Promise::resolve(1).and_then(Promise::resolve)), (Ok(1), 4));
+    assert_eq!(modern(|| Promise::reject("no").finally(|| {})), (Err("no"), 4));
+    assert_eq!(modern(|| Promise::race([Promise::resolve(1), Promise::reject("no")])), (Ok(1), 2));
+}
+
+#[test]
+fn await_takes_three_hops_in_node_10() {
+    assert_eq!(awaited(Compat::Node10, || Promise::ok(1)), (Ok(1), 3));
+}
+
+#[test]
+fn combinators_keep_the_order_of_their_inputs() {
+    let late = |n: u32| Fallible::resolve(n).then(|n| n);
+    let modern = Compat::Modern;
+    let all = awaited(modern, || Promise::all([late(1), Promise::resolve(2)]));
+    assert_eq!(all, (Ok(vec![1, 2]), 3));
+    assert_eq!(awaited(modern, || Promise::all([late(1), Promise::reject("no")])), (Err("no"), 2));
+    assert_eq!(awaited(modern, || Promise::any([Promise::reject("no"), late(1)])), (Ok(1), 3));
+    let failures = || [Fallible::reject("a").then(|n: u32| n), Promise::reject("b")];
+    assert_eq!(awaited(modern, || Promise::any(failures())), (Err(vec!["a", "b"]), 3));
+    let settled = awaited(modern, || Promise::all_settled([late(1), Promise::reject("no")]));
+    assert_eq!(settled, (Ok(vec![Ok(1), Err("no")]), 3));
+}
+
+#[test]
+fn combinators_of_nothing_settle_at_once_but_for_race() {
+    assert_eq!(awaited(Compat::Modern, || <Fallible>::all([])), (Ok(vec![]), 1));
+    assert_eq!(awaited(Compat::Modern, || <Fallible>::all_settled([])), (Ok(vec![]), 1));
+    assert_eq!(awaited(Compat::Modern, || <Fallible>::any([])), (Err(vec![]), 1));
+    assert_eq!(block_on(async { format!("{:?}", <Fallible>::race([])) }), "Promise(<pending>)");
+}
+
+#[test]
+fn the_first_call_of_a_resolver_wins() {
+    let (promise, resolver) = Fallible::with_resolvers();
+    resolver.clone().resolve(1);
+    resolver.reject("late");
+    resolver.resolve(2);
+    assert_eq!(block_on(promise.into_future()), Ok(1));
+}
+
+#[test]
+fn a_task_behind_a_wrapped_waker_resumes_inside_its_reaction() {
+    let order = Log::record(async |log| {
+        let promise = Promise::ok(());
+        let mut set = FuturesUnordered::from_iter([promise.clone().into_future()]);
+        promise.finally(log.later("next reaction"));
+        set.next().await;
+        log.push("task");
+    });
+    assert_eq!(order, ["task", "next reaction"]);
+}
+
+#[test]
+fn an_unhandled_rejection_ends_the_loop_with_its_error_and_first_line() {
+    let (log, line) = (Log::new(), line!() + 4);
+    let message = panic_of(|| {
+        block_on(async {
+            set_immediate(log.later("immediate"));
+            let rejected = <Fallible>::reject("disk full");
+            rejected.then(|n| n + 1).finally(log.later("finally"));
+        });
+    });
+    assert!(message.starts_with(&format!("unhandled rejection at {}:{line}:", file!())));
+    assert!(message.contains("\"disk full\""), "{message}");
+    assert_eq!(log.lines(), ["finally"]);
+}
+
+#[test]
+fn a_handler_is_in_time_until_the_drain_ends() {
+    let order = Log::record(async |log| {
+        let seen = log.clone();
+        on_uncaught(move |panic| seen.push(panic.to_string().split('"').nth(1).unwrap()));
+        let [in_time, late, _] = ["in time", "late", "never"].map(Fallible::<()>::reject);
+        let caught = log.later("caught");
+        queue_microtask(|| queue_tick(move || _ = in_time.catch(move |_| caught())));
+        immediate().await;
+        log.push(format!("{:?}", late.await));
+    });
+    assert_eq!(order, ["caught", "late", "never", "Err(\"late\")"]);
+}
+
+#[test]
+fn each_loop_of_a_thread_watches_for_unhandled_rejections() {
+    for _ in 0..2 {
+        let message = panic_of(|| block_on(async { _ = <Fallible>::reject("again") }));
+        assert!(message.contains("again"), "{message}");
+    }
+}
+
+#[test]
+fn a_panic_in_a_handler_is_uncaught_and_spares_the_other_handlers() {
+    let order = Log::record(async |log| {
+        let seen = log.clone();
+        on_uncaught(move |panic| seen.push(panic));
+        let promise = Promise::ok(());
+        promise.then(|()| -> u8 { panic!("boom") }).finally(log.later("never"));
+        promise.finally(log.later("sibling"));
+    });
+    assert_eq!(order, ["boom", "sibling"]);
+}
+
+#[test]
+fn long_chains_settle_on_a_small_stack() {
+    fn count_down(n: u32) -> Promise<u32> {
+        Promise::ok(n).and_then(|n| if n == 0 { Promise::ok(7) } else { count_down(n - 1) })
+    }
+    on_small_stack(|| {
+        block_on(async {
+            let chain = (0..LONG).fold(Promise::ok(0), |last, _| last.then(|n| n + 1));
+            assert_eq!(chain.await, Ok(LONG));
+            assert_eq!(count_down(LONG).await, Ok(7));
+        });
+    });
+}
+
+#[test]
+fn long_chains_drop_on_a_small_stack_with_or_without_a_loop() {
+    #[derive(Clone)]
+    struct Link {
+        _next: Option<Promise<Link>>,
+        _alive: Rc<()>,
+    }
+
+    fn chains(alive: &Rc<()>) -> impl Sized + use<> {
+        let never = || Promise::<Rc<()>>::with_resolvers().0;
+        let (by_reaction, mut by_closure) = (never(), never());
+        let mut last = by_reaction.clone();
+        let mut by_value = Link { _next: None, _alive: alive.clone() };
+        for _ in 0..LONG {
+            let (held, previous) = (alive.clone(), by_closure);
+            last = last.then(move |_| held);
+            by_closure = never().and_then(move |_| previous);
+            by_value = Link { _next: Some(Promise::ok(by_value)), _alive: alive.clone() };
+        }
+        (by_reaction, by_closure, by_value)
+    }
+    on_small_stack(|| {
+        let alive = Rc::new(());
+        let outliving = block_on(async {
+            drop(chains(&alive));
+            assert_eq!(Rc::strong_count(&alive), 1);
+            chains(&alive)
+        });
+        drop(outliving);
+        assert_eq!(Rc::strong_count(&alive), 1);
+    });
+}
+
+#[test]
+fn waiters_that_gave_up_do_not_pile_up() {
+    let callbacks = Rc::new(Callbacks::default());
+    let order = Log::record(async |log| {
+        let (promise, resolver) = Promise::<()>::with_resolvers();
+        for round in 0..10_000 {
+            let wait = promise.clone().into_future();
+            assert!(timeout(Duration::from_secs(1), wait).await.is_err());
+            if round % 4000 == 0 {
+                promise.finally(log.later(round));
+            }
+        }
+        add_observer(callbacks.clone());
+        resolver.resolve(());
+    });
+    assert_eq!(order, ["0", "4000", "8000"]);
+    let kept = callbacks.0.take().iter().filter(|(kind, _)| *kind == "await").count();
+    assert!(kept < 10, "{kept} waiters were kept");
+}
+
+#[test]
+fn observers_see_the_line_of_the_handler() {
+    let (callbacks, first) = (Rc::new(Callbacks::default()), line!() + 3);
+    block_on(async {
+        add_observer(callbacks.clone());
+        let next = Promise::ok(1).then(|n| n);
+        let Ok(_) = next.await;
+    });
+    assert_eq!(callbacks.0.take(), [("then", first), ("await", first + 1)]);
+}
+
+#[test]
+fn handlers_of_an_ended_loop_never_run() {
+    let log = Log::new();
+    let [first, second] = block_on(async {
+        [(); 2].map(|()| Promise::<()>::with_resolvers()).map(|(promise, resolver)| {
+            promise.finally(log.later("stale"));
+            (promise.into_future(), resolver)
+        })
+    });
+    first.1.resolve(());
+    block_on(async { second.1.resolve(()) });
+    assert!(log.lines().is_empty());
+    assert!(catch_unwind(AssertUnwindSafe(|| first.0.now_or_never())).is_err());
+}
+
+#[test]
+fn a_handler_or_a_rejection_with_no_loop_says_what_to_do() {
+    let message = panic_of(|| _ = Promise::ok(1).then(|n| n));
+    assert!(message.contains("`then` needs a loop") && message.contains("block_on"), "{message}");
+    assert!(panic_of(|| _ = <Fallible>::reject("no")).contains("`reject` needs a loop"));
+}
