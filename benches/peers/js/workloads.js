@@ -1,0 +1,170 @@
+'use strict';
+// The workloads for Node and Bun: workloads.js NAME prints the figures of one sample.
+// Each checks its own result, and runs once unmeasured so that the compiler has warmed up.
+const assert = require('node:assert');
+const fs = require('node:fs');
+const http = require('node:http');
+const net = require('node:net');
+const os = require('node:os');
+const path = require('node:path');
+
+/** @returns {number} the CPU time of all threads, in nanoseconds */
+function cpuTime() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) * 1e3;
+}
+
+/**
+ * @param {number} operations how many `run` does; it returns its own count of them
+ * @param {() => Promise<number>} run
+ * @returns {Promise<{cpu: number, wall: number}>} nanoseconds for each
+ */
+async function measure(operations, run) {
+  await run();
+  const [cpu, wall] = [cpuTime(), performance.now()];
+  assert.strictEqual(await run(), operations);
+  return { cpu: (cpuTime() - cpu) / operations, wall: ((performance.now() - wall) * 1e6) / operations };
+}
+
+/** @type {(operations: number, run: () => Promise<number>) => Promise<number[]>} */
+const cpuCost = async (operations, run) => [(await measure(operations, run)).cpu];
+
+/** @type {(tasks: number, rounds: number, wait: (n: number) => unknown) => Promise<number[]>} */
+const repeat = (tasks, rounds, wait) =>
+  cpuCost(tasks * rounds, async () => {
+    let done = 0;
+    const task = async (/** @type {number} */ index) => {
+      for (let round = 0; round < rounds; round++) {
+        await wait(index + round);
+        done++;
+      }
+    };
+    await Promise.all(Array.from({ length: tasks }, (_, index) => task(index)));
+    return done;
+  });
+
+/** @type {(total: number, schedule: (step: () => void) => void) => Promise<number[]>} */
+const chain = (total, schedule) =>
+  cpuCost(total, () => new Promise((resolve) => {
+    let done = 0;
+    const step = () => (++done < total ? schedule(step) : resolve(done));
+    schedule(step);
+  }));
+
+/** @type {(rounds: number, size: number, schedule: (f: () => void) => void, wait: () => Promise<void>) => Promise<number[]>} */
+const batches = (rounds, size, schedule, wait) =>
+  cpuCost(rounds * size, async () => {
+    let done = 0;
+    const count = () => { done++; };
+    for (let round = 0; round < rounds; round++) {
+      for (let index = 0; index < size; index++) schedule(count);
+      await wait();
+    }
+    return done;
+  });
+
+/** @type {(ms: number) => Promise<void>} */
+const sleep = (ms) => new Promise((resolve) => { setTimeout(resolve, ms); });
+
+/** @type {(server: net.Server) => Promise<number>} */
+const listen = (server) =>
+  new Promise((resolve) => {
+    server.listen(0, '127.0.0.1', () => resolve(/** @type {net.AddressInfo} */ (server.address()).port));
+  });
+
+/** @type {(server: net.Server) => Promise<number[]>} */
+async function serve(server) {
+  fs.writeSync(1, `${await listen(server)}\n`);
+  return new Promise(() => {});
+}
+
+const echoServer = () => net.createServer((socket) => socket.on('data', (data) => socket.write(data)).on('error', () => {}));
+
+function turn() {
+  setTimeout(() => assert.fail('an hour has passed'), 3_600_000);
+  return chain(300_000, setImmediate);
+}
+
+/** @type {Record<string, () => Promise<number[]>>} */
+const workloads = {
+  spawn: () =>
+    cpuCost(2_000_000, async () => {
+      const task = async () => { await null; return 1; };
+      let sum = 0;
+      for (let round = 0; round < 2000; round++) {
+        const handles = [];
+        for (let index = 0; index < 1000; index++) handles.push(task());
+        for (const handle of handles) sum += await handle;
+      }
+      return sum;
+    }),
+  microtask: () => repeat(100, 50_000, () => null),
+  tick: () => repeat(100, 20_000, () => new Promise((resolve) => { process.nextTick(resolve); })),
+  tick_callback: () => chain(5_000_000, (step) => process.nextTick(step)),
+  turn,
+  turn_socket: () => listen(echoServer()).then(turn),
+  timeout: () =>
+    cpuCost(1_000_000, async () => {
+      let done = 0;
+      const task = async () => {
+        for (let round = 0; round < 10_000; round++) {
+          const timer = setTimeout(assert.fail, 10_000);
+          await null;
+          clearTimeout(timer);
+          done++;
+        }
+      };
+      await Promise.all(Array.from({ length: 100 }, task));
+      return done;
+    }),
+  timers: () => repeat(50_000, 20, (n) => sleep((n % 32) + 1)),
+  async late() {
+    /** @type {number[]} */
+    let lateness = [];
+    const { cpu } = await measure(300, async () => {
+      for (lateness = []; lateness.length < 300;) {
+        const began = performance.now();
+        await sleep(1);
+        lateness.push((performance.now() - began - 1) * 1e3);
+      }
+      return lateness.length;
+    });
+    lateness.sort((a, b) => a - b);
+    return [lateness[150], lateness[297], cpu / 1e3];
+  },
+  async file() {
+    const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'peers-'));
+    const file = path.join(folder, 'file');
+    fs.writeFileSync(file, Buffer.alloc(4096, 7));
+    const { cpu, wall } = await measure(5000, () => new Promise((resolve) => {
+      let done = 0;
+      const read = () => fs.readFile(file, (error, bytes) => {
+        assert(!error && bytes.length === 4096);
+        if (++done < 5000) read(); else resolve(done);
+      });
+      read();
+    }));
+    fs.rmSync(folder, { recursive: true });
+    return [wall / 1e3, cpu / 1e3];
+  },
+  echo1: () => serve(echoServer()),
+  echo100: () => serve(echoServer()),
+  http: () => serve(http.createServer((_, response) => response.end('hello'))),
+  queue_tick: () => batches(2000, 1000, (f) => process.nextTick(f), () => new Promise((resolve) => { setImmediate(resolve); })),
+  set_timeout: () => batches(100, 10_000, (f) => { setTimeout(f, 1); }, () => sleep(1)),
+  promise_then: () =>
+    cpuCost(2_000_000, async () => {
+      let sum = 0;
+      for (let round = 0; round < 2000; round++) {
+        let promise = Promise.resolve(0);
+        for (let index = 0; index < 1000; index++) promise = promise.then((count) => count + 1);
+        sum += await promise;
+      }
+      return sum;
+    }),
+};
+
+workloads[process.argv[2]]().then((figures) => {
+  fs.writeSync(1, `${figures.join('\n')}\n`);
+  process.exit(0);
+});

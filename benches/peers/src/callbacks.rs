@@ -1,0 +1,50 @@
+//! The workloads that only JavaScript runtimes share with nodeloop.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use nodeloop::{immediate, queue_tick, set_timeout, sleep};
+
+use crate::measure::Stopwatch;
+
+thread_local!(static CALLS: Cell<usize> = const { Cell::new(0) });
+
+fn count() {
+    CALLS.set(CALLS.get() + 1);
+}
+
+pub async fn run(name: &str) -> Option<Vec<f64>> {
+    let watch = Stopwatch::start();
+    let calls = match name {
+        "tick_callback" => {
+            chain(20_000_000, 0);
+            immediate().await;
+            20_000_000
+        }
+        "queue_tick" => {
+            for _ in 0..5000 {
+                (0..1000).for_each(|_| queue_tick(count));
+                immediate().await;
+            }
+            5_000_000
+        }
+        "set_timeout" => {
+            for _ in 0..100 {
+                (0..10_000).for_each(|_| drop(set_timeout(Duration::from_millis(1), count)));
+                sleep(Duration::from_millis(1)).await;
+            }
+            1_000_000
+        }
+        //PROMISE
+        _ => return None,
+    };
+    assert_eq!(CALLS.get(), calls);
+    Some(vec![watch.cpu_per(calls)])
+}
+
+fn chain(left: usize, done: usize) {
+    match left {
+        0 => CALLS.set(done),
+        _ => queue_tick(move || chain(left - 1, done + 1)),
+    }
+}

@@ -1,0 +1,77 @@
+//! The runtimes and the workloads.
+
+pub struct Peer {
+    pub name: &'static str,
+    /// Its idiomatic forms. The best of them counts.
+    pub variants: &'static [&'static str],
+    /// For a JavaScript runtime, the variable that may hold its path.
+    pub path_variable: Option<&'static str>,
+}
+
+pub const PEERS: [Peer; 6] = [
+    Peer { name: "nodeloop", variants: &["nodeloop"], path_variable: None },
+    Peer { name: "tokio", variants: &["tokio", "tokio-local-set"], path_variable: None },
+    Peer { name: "smol", variants: &["smol"], path_variable: None },
+    Peer { name: "compio", variants: &["compio"], path_variable: None },
+    Peer { name: "node", variants: &["node"], path_variable: Some("NODE") },
+    Peer { name: "bun", variants: &["bun"], path_variable: Some("BUN") },
+];
+
+impl Peer {
+    pub fn program(&self) -> Option<String> {
+        Some(std::env::var(self.path_variable?).unwrap_or_else(|_| self.name.to_owned()))
+    }
+}
+
+pub struct Workload {
+    pub name: &'static str,
+    /// A label and a unit for each figure that a sample gives.
+    pub rows: &'static [(&'static str, &'static str)],
+    /// The peers that have such an operation.
+    peers: &'static [&'static str],
+}
+
+impl Workload {
+    pub fn runs_on(&self, peer: &Peer) -> bool {
+        peer.name == "nodeloop" || self.peers.contains(&peer.name)
+    }
+}
+
+const ALL: &[&str] = &["tokio", "smol", "compio", "node", "bun"];
+const RUST: &[&str] = &["tokio", "smol", "compio"];
+const JS: &[&str] = &["node", "bun"];
+/// smol's reactor has a thread of its own, so it has no turn to wait for.
+const TURNING: &[&str] = &["tokio", "compio", "node", "bun"];
+
+macro_rules! workloads {
+    ($($name:literal on $peers:expr => $rows:expr;)*) => {
+        pub const WORKLOADS: &[Workload] = &[$(Workload { name: $name, rows: &$rows, peers: $peers }),*];
+    };
+}
+
+workloads! {
+    "spawn" on ALL => [("", "ns")];
+    "microtask" on ALL => [("", "ns")];
+    "tick" on ALL => [("", "ns")];
+    "tick_callback" on JS => [("", "ns")];
+    "channel" on RUST => [("", "ns")];
+    "turn" on TURNING => [("", "ns")];
+    "turn_socket" on TURNING => [("", "ns")];
+    "timeout" on ALL => [("", "ns")];
+    "timers" on ALL => [("", "ns")];
+    "late" on ALL => [("median", "µs wall"), ("99th percentile", "µs wall"), ("CPU", "µs")];
+    "memory" on RUST => [("", "bytes")];
+    "wake" on RUST => [("", "µs wall"), ("CPU", "µs")];
+    "blocking" on RUST => [("", "µs wall"), ("CPU", "µs")];
+    "blocking64" on RUST => [("", "µs wall"), ("CPU", "µs")];
+    "file" on ALL => [("", "µs wall"), ("CPU", "µs")];
+    "echo1" on ALL => [("", "µs")];
+    "echo100" on ALL => [("", "µs")];
+    "http" on &["tokio", "node"] => [("", "µs")];
+    "queue_tick" on JS => [("", "ns")];
+    "set_timeout" on JS => [("", "ns")];
+    "promise_then" on JS => [("", "ns")];
+    "many_tasks" on &["tokio"] => [("10,000", "ns"), ("100,000", "ns"), ("1,000,000", "ns")];
+    "many_timers" on &["tokio"] => [("10,000", "ns"), ("100,000", "ns"), ("1,000,000", "ns")];
+    "many_durations" on &["tokio"] => [("10,000", "ns"), ("100,000", "ns"), ("1,000,000", "ns")];
+}

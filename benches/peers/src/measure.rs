@@ -1,0 +1,62 @@
+//! Clocks and counters.
+
+use std::time::Instant;
+
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::time::{ClockId, clock_gettime};
+
+/// Counts wall time, and the CPU time of all threads, in nanoseconds.
+pub struct Stopwatch {
+    wall: Instant,
+    cpu: f64,
+}
+
+fn cpu_time() -> f64 {
+    let time = clock_gettime(ClockId::ProcessCPUTime);
+    time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
+}
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        Stopwatch { wall: Instant::now(), cpu: cpu_time() }
+    }
+
+    pub fn cpu_per(&self, operations: usize) -> f64 {
+        (cpu_time() - self.cpu) / operations as f64
+    }
+
+    /// Wall time and CPU time for each operation, in microseconds.
+    pub fn both_per(&self, operations: usize) -> Vec<f64> {
+        let wall = self.wall.elapsed().as_nanos() as f64 / operations as f64;
+        vec![wall / 1e3, self.cpu_per(operations) / 1e3]
+    }
+}
+
+/// Another process's CPU time, in nanoseconds.
+pub fn cpu_time_of(process: u32) -> crate::Result<f64> {
+    let mut sum = 0.0;
+    for thread in std::fs::read_dir(format!("/proc/{process}/task"))? {
+        let line = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+        sum += line.split(' ').next().unwrap_or_default().parse::<f64>()?;
+    }
+    Ok(sum)
+}
+
+pub fn resident_bytes() -> f64 {
+    let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+    pages.split(' ').nth(1).unwrap().parse::<f64>().unwrap() * rustix::param::page_size() as f64
+}
+
+/// Keeps this thread, and the threads and processes that it starts, on one core.
+pub fn stay_on_one_core() {
+    let allowed = sched_getaffinity(None).unwrap();
+    let mut one = CpuSet::new();
+    one.set((0..CpuSet::MAX_CPU).rfind(|core| allowed.is_set(*core)).unwrap());
+    sched_setaffinity(None, &one).unwrap();
+}
+
+pub fn percentile(values: &[f64], percent: usize) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[sorted.len() * percent / 100]
+}

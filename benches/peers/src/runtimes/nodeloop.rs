@@ -1,0 +1,60 @@
+use std::path::Path;
+use std::time::Duration;
+
+use futures::FutureExt;
+
+use super::{LOOPBACK, Runtime, YieldOnce, echo, report, serve_hello};
+
+pub fn run(workload: &str) -> crate::Result<()> {
+    nodeloop::block_on(async {
+        //HTTP
+        match crate::callbacks::run(workload).await {
+            None => report(crate::workloads::run::<Nodeloop>(workload).await),
+            figures => report(figures),
+        }
+    })
+}
+
+struct Nodeloop;
+
+impl Runtime for Nodeloop {
+    fn spawn<T: 'static>(task: impl Future<Output = T> + 'static) -> impl Future<Output = T> {
+        nodeloop::spawn(task)
+    }
+
+    fn detach(task: impl Future<Output = ()> + 'static) {
+        nodeloop::spawn(task);
+    }
+
+    fn sleep(delay: Duration) -> impl Future + 'static {
+        nodeloop::sleep(delay)
+    }
+
+    fn timeout(limit: Duration, future: YieldOnce) -> impl Future<Output = bool> + 'static {
+        nodeloop::timeout(limit, future).map(|result| result.is_ok())
+    }
+
+    fn blocking(job: impl FnOnce() -> usize + Send + 'static) -> impl Future<Output = usize> {
+        nodeloop::spawn_blocking(job)
+    }
+
+    fn read(path: &Path) -> impl Future<Output = Vec<u8>> {
+        nodeloop::fs::read(path).map(Result::unwrap)
+    }
+
+    fn echo_server() -> (u16, impl Future<Output = ()> + 'static) {
+        (0, async {}) //ECHO
+    }
+
+    fn microtask() -> impl Future + 'static {
+        nodeloop::microtask()
+    }
+
+    fn tick() -> impl Future + 'static {
+        nodeloop::next_tick()
+    }
+
+    fn turn() -> impl Future {
+        nodeloop::immediate()
+    }
+}

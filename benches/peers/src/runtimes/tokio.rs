@@ -1,0 +1,87 @@
+use std::path::Path;
+use std::time::Duration;
+
+use futures::FutureExt;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
+use tokio::runtime::{Builder, LocalOptions};
+use tokio::task::{LocalSet, spawn_local};
+
+use super::{LOOPBACK, POOL_THREADS, Runtime, YieldOnce, report, serve_hello};
+
+pub fn run(workload: &str, local_set: bool) -> crate::Result<()> {
+    let mut builder = Builder::new_current_thread();
+    builder.enable_time().max_blocking_threads(POOL_THREADS);
+    // tokio is quicker without its I/O driver, so it has that only when it needs it.
+    if matches!(workload, "turn_socket" | "echo1" | "echo100" | "http") {
+        builder.enable_io();
+    }
+    let main = async {
+        if workload == "http" {
+            let listener = listen();
+            println!("{}", listener.local_addr()?.port());
+            loop {
+                spawn_local(serve_hello(TokioIo::new(listener.accept().await?.0)));
+            }
+        }
+        report(crate::workloads::run::<Tokio>(workload).await)
+    };
+    if local_set {
+        LocalSet::new().block_on(&builder.build()?, main)
+    } else {
+        builder.build_local(LocalOptions::default())?.block_on(main)
+    }
+}
+
+fn listen() -> TcpListener {
+    let listener = std::net::TcpListener::bind(LOOPBACK).unwrap();
+    listener.set_nonblocking(true).unwrap();
+    TcpListener::from_std(listener).unwrap()
+}
+
+struct Tokio;
+
+impl Runtime for Tokio {
+    fn spawn<T: 'static>(task: impl Future<Output = T> + 'static) -> impl Future<Output = T> {
+        spawn_local(task).map(Result::unwrap)
+    }
+
+    fn detach(task: impl Future<Output = ()> + 'static) {
+        spawn_local(task);
+    }
+
+    fn sleep(delay: Duration) -> impl Future + 'static {
+        tokio::time::sleep(delay)
+    }
+
+    fn timeout(limit: Duration, future: YieldOnce) -> impl Future<Output = bool> + 'static {
+        tokio::time::timeout(limit, future).map(|result| result.is_ok())
+    }
+
+    fn blocking(job: impl FnOnce() -> usize + Send + 'static) -> impl Future<Output = usize> {
+        tokio::task::spawn_blocking(job).map(Result::unwrap)
+    }
+
+    fn read(path: &Path) -> impl Future<Output = Vec<u8>> {
+        tokio::fs::read(path).map(Result::unwrap)
+    }
+
+    fn echo_server() -> (u16, impl Future<Output = ()> + 'static) {
+        let listener = listen();
+        (listener.local_addr().unwrap().port(), async move {
+            while let Ok((mut stream, _)) = listener.accept().await {
+                spawn_local(async move {
+                    let mut buffer = [0; 1024];
+                    while let Ok(count @ 1..) = stream.read(&mut buffer).await {
+                        stream.write_all(&buffer[..count]).await.unwrap();
+                    }
+                });
+            }
+        })
+    }
+
+    fn turn() -> impl Future {
+        tokio::task::yield_now()
+    }
+}
