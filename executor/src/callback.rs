@@ -1,27 +1,29 @@
 //! A `Box<dyn FnOnce()>` that keeps small closures in place.
 //!
-//! A tick that queues the next costs about half as much without the allocation.
+//! A tick that queues the next costs less than half as much without the allocation.
 
-use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-type Words = MaybeUninit<[usize; 2]>;
+/// A raw pointer, so that it keeps provenance, and makes a callback neither `Send` nor `Sync`.
+type Word = MaybeUninit<*const ()>;
 
 pub(crate) struct Callback {
-    /// Holds the closure that `finish` was made for.
-    words: Words,
-    /// Moves the closure out of the words, and calls it if told to.
-    finish: unsafe fn(&Words, bool),
-    not_send: PhantomData<*const ()>,
+    /// Puts the closure together again, and calls it if told to. The words go by value, so that
+    /// they stay in registers.
+    finish: unsafe fn(Word, Word, bool),
+    /// These two hold the closure that `finish` was made for.
+    low: Word,
+    high: Word,
 }
 
 const fn fits<F>() -> bool {
-    size_of::<F>() <= size_of::<Words>() && align_of::<F>() <= align_of::<Words>()
+    size_of::<F>() <= size_of::<[Word; 2]>() && align_of::<F>() <= align_of::<Word>()
 }
 
 /// # Safety
-/// `words` must hold an `F`, and must not be used again.
-unsafe fn finish<F: FnOnce()>(words: &Words, call: bool) {
+/// The words must hold an `F`, and must not be used again.
+unsafe fn finish<F: FnOnce()>(low: Word, high: Word, call: bool) {
+    let words = [low, high];
     // SAFETY: the caller's promise.
     let f = unsafe { words.as_ptr().cast::<F>().read() };
     if call {
@@ -38,23 +40,24 @@ impl Callback {
     #[inline(always)]
     fn in_place<F: FnOnce() + 'static>(f: F) -> Self {
         assert!(fits::<F>());
-        let mut words = Words::uninit();
+        let mut words = [Word::uninit(); 2];
         // SAFETY: the words are large enough and aligned for an `F`, as just asserted.
         unsafe { words.as_mut_ptr().cast::<F>().write(f) };
-        Callback { words, finish: finish::<F>, not_send: PhantomData }
+        Callback { finish: finish::<F>, low: words[0], high: words[1] }
     }
 
     #[inline(always)]
     pub fn call(self) {
         let this = ManuallyDrop::new(self);
         // SAFETY: `finish` matches the words, and `ManuallyDrop` rules out a second use.
-        unsafe { (this.finish)(&this.words, true) }
+        unsafe { (this.finish)(this.low, this.high, true) }
     }
 }
 
 impl Drop for Callback {
+    #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: `finish` matches the words, and `call` has not taken them, or we would not be here.
-        unsafe { (self.finish)(&self.words, false) }
+        unsafe { (self.finish)(self.low, self.high, false) }
     }
 }

@@ -1,6 +1,7 @@
 //! The drain: all ticks, then all microtasks, again until both are empty.
 
 use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use crate::jobs::{Job, Lane};
@@ -95,15 +96,18 @@ impl Core {
         let queue = self.lane(lane);
         while !self.is(HALTED) {
             let Some((place, job)) = queue.pop() else { break };
-            let entry = || Entry::Job(lane, place);
+            let entry = move || Entry::Job(lane, place);
             match job {
-                Job::Call(callback) => _ = self.call(entry, || callback.call()),
-                Job::Resume(key) => _ = self.call(entry, || self.resume_task(key)),
-                Job::Wake(waker) => _ = self.call(entry, || self.resume_through(waker)),
-                Job::Woken(ticket) if self.tasks.honours(ticket) => {
-                    self.call(entry, || self.run_task(ticket.index));
+                Job::Call(callback) => {
+                    let callback = ManuallyDrop::into_inner(callback);
+                    self.call(entry, move || callback.call());
                 }
-                Job::Woken(_) | Job::Vacant => self.unscheduled(entry),
+                Job::Resume(key) => _ = self.call(entry, || self.resume_task(key)),
+                Job::Woken(ticket) => match self.holder(ticket) {
+                    Some(key) => _ = self.call(entry, || self.resume_task(key)),
+                    None => self.unscheduled(entry),
+                },
+                Job::Vacant => self.unscheduled(entry),
             }
         }
     }

@@ -105,7 +105,7 @@ impl Loop {
                 let (task, id, ticket) = unsafe { core.add_task(main, site) };
                 task.detach();
                 core.tasks.mark_main(id);
-                core.run_task(ticket.index);
+                core.redeem(ticket);
             });
         });
         while this.run() {}

@@ -1,8 +1,7 @@
 //! The queue behind ticks and microtasks.
 
 use std::cell::{Cell, RefCell};
-use std::mem;
-use std::task::Waker;
+use std::mem::{self, ManuallyDrop};
 
 use crate::callback::Callback;
 use crate::observe::{Entry, Location};
@@ -20,16 +19,31 @@ pub(crate) enum Lane {
     Microtask,
 }
 
+/// It has no destructor, which lets it travel in registers: see `into_callback`.
 pub(crate) enum Job {
     /// A future that nobody has polled yet, or one that was dropped.
     Vacant,
-    Call(Callback),
+    Call(ManuallyDrop<Callback>),
     /// Polls a task.
     Resume(TaskKey),
-    /// Wakes a waker that is not a task's own, and polls the tasks behind it.
-    Wake(Waker),
     /// Polls a task, unless an earlier phase has overtaken this wake.
     Woken(Ticket),
+}
+
+impl Job {
+    #[inline(always)]
+    pub fn call(f: impl FnOnce() + 'static) -> Job {
+        Job::Call(ManuallyDrop::new(Callback::new(f)))
+    }
+
+    /// The part that has to be dropped, if the job will not run.
+    #[inline(always)]
+    pub fn into_callback(self) -> Option<Callback> {
+        match self {
+            Job::Call(callback) => Some(ManuallyDrop::into_inner(callback)),
+            _ => None,
+        }
+    }
 }
 
 /// A ring buffer whose entries are numbered for good. A future holds only its number, its *place*,
@@ -68,8 +82,7 @@ impl JobQueue {
         if (place - self.head.get()) as usize == ring.len() {
             self.grow(&mut ring);
         }
-        // The slot is vacant, so there is nothing to drop.
-        mem::forget(mem::replace(slot(&mut ring, place), job));
+        *slot(&mut ring, place) = job;
         self.tail.set(place + 1);
         place
     }
@@ -103,10 +116,12 @@ impl JobQueue {
     }
 
     /// Empties the queue, and hands over what it held.
-    pub fn reset(&self) -> Vec<Job> {
+    pub fn reset(&self) -> Vec<Callback> {
         let mut ring = self.ring.take();
         let places = self.head.take()..self.tail.take();
-        places.map(|place| mem::replace(slot(&mut ring, place), Job::Vacant)).collect()
+        places
+            .filter_map(|at| mem::replace(slot(&mut ring, at), Job::Vacant).into_callback())
+            .collect()
     }
 }
 

@@ -56,7 +56,7 @@ pub fn spawn_eager<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
     with_loop("spawn_eager", |core| {
         let (handle, ticket) = JoinHandle::new(core, future, site);
         if !core.is(HALTED) {
-            core.run_task(ticket.index);
+            core.redeem(ticket);
         }
         handle
     })

@@ -1,13 +1,13 @@
 //! `Op`: one entry in line, behind both a future and its callback twin.
 
-use std::mem;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
+use crate::callback::Callback;
 use crate::early::{self, Release};
 use crate::home::LoopId;
 use crate::observe::{Entry, Location};
-use crate::op_table::{Action, Record, State};
+use crate::op_table::{Action, REPEATS, Record, SPENT, State};
 use crate::phase::Phase;
 use crate::state::{Core, has_loop, with, with_loop};
 use crate::waker::TaskKey;
@@ -95,7 +95,7 @@ impl OpId {
     /// Like [`arm`](OpId::arm), but the entry stays armed each time that it fires.
     #[inline]
     pub fn arm_repeating(self) {
-        self.record(Record::repeat);
+        self.record(|record| record.set(REPEATS, true));
         self.arm();
     }
 
@@ -130,18 +130,18 @@ impl OpId {
     /// Whether it was armed by [`arm_repeating`](OpId::arm_repeating).
     #[inline]
     pub fn repeats(self) -> bool {
-        self.record(|record| record.repeats())
+        self.record(|record| record.is(REPEATS))
     }
 
     /// Whether it was cleared, or was a one-time callback that has begun.
     pub fn is_spent(self) -> bool {
-        self.record(|record| record.is_spent())
+        self.record(|record| record.is(SPENT))
     }
 
     /// Sets whether the entry holds the loop while it is armed. At first it does.
     pub fn set_ref(self, on: bool) {
         with(|core| {
-            core.ops.borrow_mut().set_ref(self, on);
+            core.ops.borrow_mut().change(self, |record| record.referenced = on);
             core.changed();
         });
     }
@@ -171,7 +171,7 @@ pub struct Op {
 
 impl Op {
     #[inline(always)]
-    fn insert(core: &Core, kind: &'static Kind, site: Location, action: Action) -> Op {
+    fn insert(core: &Core, kind: &'static Kind, site: Location, action: Option<Box<Action>>) -> Op {
         Op { home: core.id.get(), id: core.ops.borrow_mut().insert(kind, site, action) }
     }
 
@@ -182,7 +182,7 @@ impl Op {
     #[inline]
     #[track_caller]
     pub fn new(kind: &'static Kind, site: &'static std::panic::Location<'static>) -> Op {
-        with_loop(kind.name, |core| Op::insert(core, kind, site, Action::Nothing))
+        with_loop(kind.name, |core| Op::insert(core, kind, site, None))
     }
 
     /// An awaitable entry that `start` puts in line: now, or when this thread next starts a loop.
@@ -191,12 +191,12 @@ impl Op {
     pub fn start(kind: &'static Kind, start: impl FnOnce(OpId) + Send + 'static) -> Op {
         let site = std::panic::Location::caller();
         if has_loop() {
-            let op = with(|core| Op::insert(core, kind, site, Action::Nothing));
+            let op = with(|core| Op::insert(core, kind, site, None));
             start(op.id);
             return op;
         }
         let start = move |core: &Core| {
-            let id = core.ops.borrow_mut().insert(kind, site, Action::Nothing);
+            let id = core.ops.borrow_mut().insert(kind, site, None);
             start(id);
             id.0.into()
         };
@@ -221,7 +221,7 @@ impl Op {
         site: Location,
         f: impl FnOnce() + 'static,
     ) -> Op {
-        Op::insert(core, kind, site, Action::Once(Box::new(f)))
+        Op::insert(core, kind, site, Some(Box::new(Action::Once(Callback::new(f)))))
     }
 
     /// An entry that calls `f` each time that it fires. It is not armed yet.
@@ -232,7 +232,9 @@ impl Op {
     #[track_caller]
     pub fn repeating(kind: &'static Kind, f: impl FnMut() + 'static) -> Op {
         let site = std::panic::Location::caller();
-        with_loop(kind.name, |core| Op::insert(core, kind, site, Action::Repeat(Box::new(f))))
+        with_loop(kind.name, |core| {
+            Op::insert(core, kind, site, Some(Box::new(Action::Repeat(Box::new(f)))))
+        })
     }
 
     /// The entry's id. An entry of [`start`](Op::start) has one only once it is on a loop.
@@ -304,21 +306,24 @@ impl Op {
                 record.fired -= firings;
                 return Poll::Ready(());
             }
-            let waiter = match (TaskKey::of(cx.waker()), &record.action) {
-                (Some(key), _) => Action::Resume(key),
-                (None, Action::Wake(old)) if old.will_wake(cx.waker()) => return Poll::Pending,
-                (None, _) => {
+            match TaskKey::of(cx.waker()) {
+                Some(task) if record.action.is_none() => record.task = task,
+                _ => {
                     drop(ops);
-                    let waker = cx.waker().clone();
-                    ops = core.ops.borrow_mut();
-                    Action::Wake(waker)
+                    self.wait_with(core, cx.waker());
                 }
-            };
-            let old = mem::replace(&mut ops.get(self.id).action, waiter);
-            drop(ops);
-            core.let_go(old);
+            }
             Poll::Pending
         })
+    }
+
+    /// Keeps a waker that may be a wrapper. If it is a task's own, `resume_through` still polls that.
+    fn wait_with(&self, core: &Core, waker: &Waker) {
+        let same = |action: &Action| matches!(action, Action::Wake(old) if old.will_wake(waker));
+        if !self.id.record(|record| record.action.as_deref().is_some_and(same)) {
+            let action = Box::new(Action::Wake(waker.clone()));
+            core.let_go(self.id.record(|record| record.action.replace(action)));
+        }
     }
 
     #[cold]

@@ -3,21 +3,18 @@
 use std::mem;
 use std::task::Waker;
 
-use slab::Slab;
-
+use crate::callback::Callback;
 use crate::observe::{Entry, Location};
 use crate::op::{Kind, OpId};
 use crate::source::Fired;
 use crate::state::Core;
+use crate::table::Table;
 use crate::waker::TaskKey;
 
-/// What firing an entry does.
+/// What firing an entry does, unless it only polls a task.
 pub(crate) enum Action {
-    /// A future that nobody waits on, or a callback that is spent or running.
-    Nothing,
-    Resume(TaskKey),
     Wake(Waker),
-    Once(Box<dyn FnOnce()>),
+    Once(Callback),
     Repeat(Box<dyn FnMut()>),
 }
 
@@ -34,18 +31,18 @@ pub(crate) enum State {
 }
 
 pub(crate) struct Record {
-    pub action: Action,
+    /// The task that awaits it with its own waker, or `TaskKey::NONE`.
+    pub task: TaskKey,
+    /// Boxed, because most entries have only a task, and there may be a million of those.
+    pub action: Option<Box<Action>>,
     pub kind: &'static Kind,
     pub site: Location,
     /// Firings that the future has not consumed.
     pub fired: u32,
     pub state: State,
     pub referenced: bool,
-    flags: Flags,
+    flags: u8,
 }
-
-#[derive(Clone, Copy)]
-struct Flags(u8);
 
 /// Its `Op` exists.
 const OWNED: u8 = 1;
@@ -54,33 +51,19 @@ const CALLBACK: u8 = 2;
 /// Its callback is running, or being dropped.
 const FIRING: u8 = 4;
 /// It stays `Waiting` when it fires.
-const REPEATS: u8 = 8;
+pub(crate) const REPEATS: u8 = 8;
 /// It will never fire again.
-const SPENT: u8 = 16;
+pub(crate) const SPENT: u8 = 16;
 
 impl Record {
     #[inline(always)]
-    fn is(&self, flags: u8) -> bool {
-        self.flags.0 & flags != 0
+    pub fn is(&self, flags: u8) -> bool {
+        self.flags & flags != 0
     }
 
     #[inline(always)]
-    fn set(&mut self, flag: u8, on: bool) {
-        self.flags.0 = if on { self.flags.0 | flag } else { self.flags.0 & !flag };
-    }
-
-    pub fn is_spent(&self) -> bool {
-        self.is(SPENT)
-    }
-
-    #[inline]
-    pub fn repeats(&self) -> bool {
-        self.is(REPEATS)
-    }
-
-    #[inline]
-    pub fn repeat(&mut self) {
-        self.set(REPEATS, true);
+    pub fn set(&mut self, flag: u8, on: bool) {
+        self.flags = if on { self.flags | flag } else { self.flags & !flag };
     }
 
     pub fn holds_loop(&self) -> bool {
@@ -91,33 +74,45 @@ impl Record {
 /// A record is freed when nobody has its id: it is idle, not firing, and its `Op` is gone. So ids
 /// need no generation.
 pub(crate) struct OpTable {
-    pub records: Slab<Record>,
-    /// How many referenced records are in each `State`.
-    referenced: [u32; 4],
+    pub records: Table<Record>,
+    /// How many records hold the loop.
+    holding: u32,
+    /// How many of those are queued, and so keep poll from sleeping.
+    queued: u32,
 }
 
 impl OpTable {
     pub const fn new() -> Self {
-        OpTable { records: Slab::new(), referenced: [0; 4] }
+        OpTable { records: Table::new(), holding: 0, queued: 0 }
     }
 
     #[inline]
     pub fn any_referenced(&self) -> bool {
-        self.referenced[State::Waiting as usize] > 0 || self.any_queued()
+        self.holding > 0
     }
 
     #[inline]
     pub fn any_queued(&self) -> bool {
-        self.referenced[State::Queued as usize] > 0
+        self.queued > 0
     }
 
     #[inline(always)]
-    pub fn insert(&mut self, kind: &'static Kind, site: Location, action: Action) -> OpId {
-        let flags = Flags(if matches!(action, Action::Nothing) { OWNED } else { OWNED | CALLBACK });
-        let record =
-            Record { action, kind, site, fired: 0, state: State::Idle, referenced: true, flags };
-        self.referenced[State::Idle as usize] += 1;
-        OpId::from_number(self.records.insert(record) as u64)
+    pub fn insert(
+        &mut self,
+        kind: &'static Kind,
+        site: Location,
+        action: Option<Box<Action>>,
+    ) -> OpId {
+        let (task, fired, state, referenced) = (TaskKey::NONE, 0, State::Idle, true);
+        let blank =
+            || Record { task, action: None, kind, site, fired, state, referenced, flags: 0 };
+        let (index, record) = self.records.claim(blank);
+        (record.task, record.kind, record.site) = (task, kind, site);
+        (record.fired, record.referenced, record.flags) = (fired, referenced, OWNED);
+        if action.is_some() {
+            (record.action, record.flags) = (action, OWNED | CALLBACK);
+        }
+        OpId::from_number(index.into())
     }
 
     #[inline(always)]
@@ -125,39 +120,31 @@ impl OpTable {
         &mut self.records[id.index()]
     }
 
+    /// Changes a record's state or ref flag, and keeps the counts right.
     #[inline(always)]
-    pub fn set_state(&mut self, id: OpId, state: State) -> &mut Record {
+    pub fn change(&mut self, id: OpId, change: impl FnOnce(&mut Record)) -> &mut Record {
+        let weight = |record: &Record| {
+            let queued = record.referenced && record.state == State::Queued;
+            (u32::from(record.holds_loop()), u32::from(queued))
+        };
         let record = &mut self.records[id.index()];
-        if record.referenced {
-            self.referenced[record.state as usize] -= 1;
-            self.referenced[state as usize] += 1;
-        }
-        record.state = state;
+        let before = weight(record);
+        change(record);
+        let after = weight(record);
+        self.holding = self.holding + after.0 - before.0;
+        self.queued = self.queued + after.1 - before.1;
         record
     }
 
-    pub fn set_ref(&mut self, id: OpId, on: bool) {
-        let record = &mut self.records[id.index()];
-        let count = &mut self.referenced[record.state as usize];
-        *count = *count - u32::from(record.referenced) + u32::from(on);
-        record.referenced = on;
-    }
-
-    /// Frees the record if nobody has its id. Returns its action, for the caller to drop.
     #[inline(always)]
-    fn collect(&mut self, id: OpId) -> Option<Action> {
-        let record = self.get(id);
-        if record.state != State::Idle || record.is(OWNED | FIRING) {
-            return None;
-        }
-        let record = self.records.remove(id.index());
-        self.referenced[State::Idle as usize] -= u32::from(record.referenced);
-        Some(record.action)
+    pub fn set_state(&mut self, id: OpId, state: State) -> &mut Record {
+        self.change(id, |record| record.state = state)
     }
 
     /// Empties the table, and hands over the actions.
-    pub fn reset(&mut self) -> impl Iterator<Item = Action> + use<> {
-        mem::replace(self, OpTable::new()).records.into_iter().map(|(_, record)| record.action)
+    pub fn reset(&mut self) -> impl Iterator<Item = Box<Action>> + use<> {
+        (self.holding, self.queued) = (0, 0);
+        self.records.take().into_iter().filter_map(|record| record.action)
     }
 }
 
@@ -166,118 +153,109 @@ impl Core {
     #[inline]
     pub fn fire(&self, id: OpId) -> Fired {
         let mut ops = self.ops.borrow_mut();
-        let record = ops.get(id);
-        let void = record.state == State::Void;
-        let record =
-            if record.is(REPEATS) && !void { record } else { ops.set_state(id, State::Idle) };
-        record.fired = record.fired.saturating_add(u32::from(!void));
+        let record = ops.change(id, |record| {
+            record.fired = record.fired.saturating_add(u32::from(record.state != State::Void));
+            if !record.is(REPEATS) || record.state != State::Waiting {
+                record.state = State::Idle;
+            }
+        });
         record.set(FIRING, true);
-        let action = mem::replace(&mut record.action, Action::Nothing);
+        let (task, action) = (mem::replace(&mut record.task, TaskKey::NONE), record.action.take());
         drop(ops);
 
-        let entry = || Entry::Op(id);
         let threw = match action {
-            Action::Resume(key) => self.call(entry, || self.resume_task(key)),
-            other => self.run_action(id, other),
+            Some(action) => self.run_action(id, action),
+            None => task != TaskKey::NONE && self.call(|| Entry::Op(id), || self.resume_task(task)),
         };
+        Fired { waiting: self.unflag(id, FIRING) == State::Waiting, threw }
+    }
 
+    fn run_action(&self, id: OpId, mut action: Box<Action>) -> bool {
+        let entry = || Entry::Op(id);
+        let threw = match *action {
+            Action::Wake(waker) => return self.call(entry, || self.resume_through(waker)),
+            Action::Once(callback) => {
+                self.ops.borrow_mut().get(id).set(SPENT, true);
+                return self.call(entry, || callback.call());
+            }
+            Action::Repeat(ref mut f) => self.call(entry, f),
+        };
         let mut ops = self.ops.borrow_mut();
         let record = ops.get(id);
-        record.set(FIRING, false);
-        let waiting = record.state == State::Waiting;
-        let action = ops.collect(id);
-        drop(ops);
-        self.drop_action(id, action);
-        Fired { waiting, threw }
-    }
-
-    fn run_action(&self, id: OpId, action: Action) -> bool {
-        let entry = || Entry::Op(id);
-        match action {
-            Action::Nothing => false,
-            Action::Resume(key) => self.call(entry, || self.resume_task(key)),
-            Action::Wake(waker) => self.call(entry, || self.resume_through(waker)),
-            Action::Once(f) => {
-                self.ops.borrow_mut().get(id).set(SPENT, true);
-                self.call(entry, f)
-            }
-            Action::Repeat(mut f) => {
-                let threw = self.call(entry, &mut f);
-                let mut ops = self.ops.borrow_mut();
-                let record = ops.get(id);
-                if record.is(SPENT) || !(record.is(OWNED) || record.state != State::Idle) {
-                    drop(ops);
-                    self.discard(f);
-                } else {
-                    record.action = Action::Repeat(f);
-                }
-                threw
-            }
+        if record.is(SPENT) || !(record.is(OWNED) || record.state != State::Idle) {
+            drop(ops);
+            self.discard(action);
+        } else {
+            record.action = Some(action);
         }
+        threw
     }
 
-    /// Drops the action of a record that has just been freed.
+    /// Clears `OWNED` or `FIRING`, and frees the record if nobody has its id any more.
     #[inline(always)]
-    fn drop_action(&self, id: OpId, action: Option<Action>) {
-        if let Some(action) = action {
+    fn unflag(&self, id: OpId, flag: u8) -> State {
+        let mut ops = self.ops.borrow_mut();
+        let record = ops.get(id);
+        record.set(flag, false);
+        let state = record.state;
+        if state == State::Idle && !record.is(OWNED | FIRING) {
+            let action = record.action.take();
+            ops.records.free(id.index() as u32);
+            drop(ops);
             self.unscheduled(|| Entry::Op(id));
             self.let_go(action);
         }
+        state
     }
 
     #[inline(always)]
-    pub fn let_go(&self, action: Action) {
-        match action {
-            Action::Nothing | Action::Resume(_) => mem::forget(action),
-            action => self.discard(action),
+    pub fn let_go(&self, action: Option<Box<Action>>) {
+        if let Some(action) = action {
+            self.discard(action);
         }
     }
 
-    /// Takes the entry out of line, if its kind allows that.
+    /// Takes the entry out of line, if its kind allows that, and returns its action.
     #[inline(always)]
-    fn withdraw(&self, id: OpId, state: State, kind: &Kind) {
-        match (state, kind.cancel) {
-            (State::Queued, _) => _ = self.ops.borrow_mut().set_state(id, State::Void),
-            (State::Waiting, Some(cancel)) => {
+    fn withdraw(&self, id: OpId, running: bool) -> Option<Box<Action>> {
+        let mut ops = self.ops.borrow_mut();
+        let record = ops.get(id);
+        let (state, cancel, action) = (record.state, record.kind.cancel, record.action.take());
+        record.task = TaskKey::NONE;
+        match cancel {
+            _ if state == State::Queued => _ = ops.set_state(id, State::Void),
+            Some(cancel) if state == State::Waiting || (running && state == State::Idle) => {
+                ops.set_state(id, State::Idle);
+                drop(ops);
                 cancel(id);
-                self.ops.borrow_mut().set_state(id, State::Idle);
             }
-            _ => return,
+            _ => {}
         }
-        self.changed();
+        action
     }
 
     /// `clearTimeout` and `clearImmediate`: the entry never fires again.
     pub fn clear_op(&self, id: OpId) {
         let mut ops = self.ops.borrow_mut();
         let record = ops.get(id);
-        let action = mem::replace(&mut record.action, Action::Nothing);
-        // A timer that clears itself while it runs still tidies its list in Node's `unenroll`.
-        let running = record.state == State::Idle && record.is(FIRING);
-        let (state, kind) = (if running { State::Waiting } else { record.state }, record.kind);
         record.set(SPENT, true);
+        // A timer that clears itself while it runs still tidies its list in Node's `unenroll`.
+        let running = record.is(FIRING);
         drop(ops);
-        self.withdraw(id, state, kind);
-        self.let_go(action);
+        self.let_go(self.withdraw(id, running));
+        self.changed();
     }
 
     /// The entry's `Op` is gone. That cancels a future, but not a callback.
-    #[inline]
     pub fn release_op(&self, id: OpId) {
         let mut ops = self.ops.borrow_mut();
         let record = ops.get(id);
-        let mut waiter = Action::Nothing;
-        if record.state != State::Idle && !record.is(CALLBACK) {
-            mem::swap(&mut waiter, &mut record.action);
-            let (state, kind) = (record.state, record.kind);
-            drop(ops);
-            self.withdraw(id, state, kind);
-            ops = self.ops.borrow_mut();
-        }
-        ops.get(id).set(OWNED, false);
-        let action = ops.collect(id);
+        let cancels = record.state != State::Idle && !record.is(CALLBACK);
         drop(ops);
-        self.drop_action(id, action);
-        self.let_go(waiter);
+        if cancels {
+            self.let_go(self.withdraw(id, false));
+            self.changed();
+        }
+        self.unflag(id, OWNED);
     }
 }

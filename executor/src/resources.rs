@@ -51,8 +51,8 @@ pub fn active_resources() -> ActiveResources {
     with_loop("active_resources", |core| {
         let (mut holding, tasks) = (core.list_tasks(true), core.list_tasks(false));
         let ops = core.ops.borrow();
-        let held = ops.records.iter().filter(|(_, record)| record.holds_loop());
-        holding.extend(held.map(|(_, op)| Resource { kind: op.kind.name, site: op.site.into() }));
+        let held = ops.records.iter().filter(|record| record.holds_loop());
+        holding.extend(held.map(|op| Resource { kind: op.kind.name, site: op.site.into() }));
         ActiveResources { holding, tasks }
     })
 }
@@ -60,7 +60,7 @@ pub fn active_resources() -> ActiveResources {
 impl Core {
     pub fn list_tasks(&self, referenced: bool) -> Vec<Resource> {
         let slots = self.tasks.slots.borrow();
-        let tasks = slots.iter().map(|(_, slot)| slot).filter(|slot| slot.referenced == referenced);
+        let tasks = slots.iter().filter(|slot| slot.is_live() && slot.referenced == referenced);
         let kind = |is_main| if is_main { "main" } else { "task" };
         tasks.map(|slot| Resource { kind: kind(slot.is_main), site: slot.site.into() }).collect()
     }

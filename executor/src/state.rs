@@ -85,7 +85,10 @@ thread_local! {
 /// Runs `f` on this thread's state, whether or not it has a loop.
 #[inline(always)]
 pub(crate) fn with<R>(f: impl FnOnce(&Core) -> R) -> R {
-    CORE.with(|core| f(core))
+    // `LocalKey::with` is not inlined around a large closure, which makes a microtask a third slower.
+    let core = CORE.with(|core| std::ptr::from_ref::<Core>(core));
+    // SAFETY: the value is this thread's, and lives until the thread ends, which is not during `f`.
+    f(unsafe { &*core })
 }
 
 /// Whether this thread has a loop.

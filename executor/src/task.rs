@@ -10,11 +10,11 @@ use std::task::{Context, Poll};
 
 use async_task::{Runnable, Task};
 use pin_project_lite::pin_project;
-use slab::Slab;
 
 use crate::observe::Location;
 use crate::outcome::Outcome;
 use crate::state::{Core, with};
+use crate::table::Table;
 use crate::waker::{Cause, MOST_TASKS, TaskKey};
 
 /// How often other crates' futures may wake one task in one drain before it waits for check.
@@ -29,9 +29,14 @@ pub(crate) struct TaskId {
 
 /// One queued wake. It is void once the task has been polled for any reason.
 #[derive(Clone, Copy)]
-pub(crate) struct Ticket {
-    pub index: u32,
-    number: u32,
+pub(crate) struct Ticket(u64);
+
+impl Ticket {
+    /// One word, so that a `Job` is copied in whole words.
+    #[inline(always)]
+    fn new(index: u32, number: u32) -> Self {
+        Ticket(u64::from(number) << 32 | u64::from(index))
+    }
 }
 
 /// Where a wake by another crate's future goes.
@@ -46,6 +51,7 @@ pub(crate) struct Slot {
     /// `None` while the task is being polled.
     pub runnable: Option<Runnable>,
     pub site: Location,
+    /// 0 while the slot is free.
     serial: u32,
     /// The number of the wake that is queued, or 0.
     ticket: u32,
@@ -58,8 +64,29 @@ pub(crate) struct Slot {
     pub is_main: bool,
 }
 
+impl Slot {
+    fn blank(site: Location) -> Self {
+        Slot {
+            runnable: None,
+            site,
+            serial: 0,
+            ticket: 0,
+            drain: 0,
+            wakes: 0,
+            referenced: false,
+            aborted: false,
+            is_main: false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_live(&self) -> bool {
+        self.serial != 0
+    }
+}
+
 pub(crate) struct Tasks {
-    pub slots: RefCell<Slab<Slot>>,
+    pub slots: RefCell<Table<Slot>>,
     /// The source of serial and ticket numbers.
     counter: Cell<u32>,
     referenced: Cell<usize>,
@@ -75,7 +102,7 @@ pub(crate) struct Tasks {
 impl Tasks {
     pub const fn new() -> Self {
         Tasks {
-            slots: RefCell::new(Slab::new()),
+            slots: RefCell::new(Table::new()),
             counter: Cell::new(0),
             referenced: Cell::new(0),
             current: Cell::new(TaskKey::NONE),
@@ -97,22 +124,18 @@ impl Tasks {
     }
 
     #[inline(always)]
-    fn find(slots: &mut Slab<Slot>, key: TaskKey) -> Option<&mut Slot> {
-        slots.get_mut(key.index() as usize).filter(|slot| slot.serial as u16 == key.bits() as u16)
+    fn find(slots: &mut Table<Slot>, key: TaskKey) -> Option<&mut Slot> {
+        let slot = slots.get_mut(key.index() as usize)?;
+        (slot.serial as u16 == key.bits() as u16 && slot.is_live()).then_some(slot)
     }
 
-    fn find_exactly(slots: &mut Slab<Slot>, id: TaskId) -> Option<&mut Slot> {
+    fn find_exactly(slots: &mut Table<Slot>, id: TaskId) -> Option<&mut Slot> {
         slots.get_mut(id.index as usize).filter(|slot| slot.serial == id.serial)
     }
 
     #[inline]
     pub fn site(&self, key: TaskKey) -> Option<Location> {
         Self::find(&mut self.slots.borrow_mut(), key).map(|slot| slot.site)
-    }
-
-    #[inline(always)]
-    pub fn honours(&self, ticket: Ticket) -> bool {
-        self.slots.borrow().get(ticket.index as usize).is_some_and(|s| s.ticket == ticket.number)
     }
 
     #[inline]
@@ -122,7 +145,7 @@ impl Tasks {
             return Turnout::Nothing;
         };
         slot.ticket = self.next_number();
-        let ticket = Ticket { index: key.index(), number: slot.ticket };
+        let ticket = Ticket::new(key.index(), slot.ticket);
         if slot.drain != drain {
             (slot.drain, slot.wakes) = (drain, 0);
         }
@@ -150,16 +173,22 @@ impl Tasks {
 
     #[inline]
     fn remove(&self, index: u32) -> Option<Runnable> {
-        let slot = self.slots.borrow_mut().remove(index as usize);
-        self.referenced.set(self.referenced.get() - usize::from(slot.referenced));
-        slot.runnable
+        let mut slots = self.slots.borrow_mut();
+        slots.free(index);
+        let slot = &mut slots[index as usize];
+        if slot.referenced {
+            self.referenced.set(self.referenced.get() - 1);
+        }
+        (slot.serial, slot.ticket, slot.wakes) = (0, 0, 0);
+        (slot.referenced, slot.aborted, slot.is_main) = (false, false, false);
+        slot.runnable.take()
     }
 
     /// Empties the table, and hands over the tasks, oldest first.
     pub fn reset(&self) -> impl Iterator<Item = Runnable> + use<> {
         self.referenced.set(0);
         self.firing.take();
-        let mut slots: Vec<Slot> = self.slots.take().into_iter().map(|(_, slot)| slot).collect();
+        let mut slots = self.slots.borrow_mut().take();
         slots.sort_unstable_by_key(|slot| slot.serial);
         slots.into_iter().filter_map(|slot| slot.runnable)
     }
@@ -176,8 +205,6 @@ impl Core {
         future: F,
         site: Location,
     ) -> (Task<Outcome<F::Output>>, TaskId, Ticket) {
-        let index = self.tasks.slots.borrow().vacant_key();
-        assert!(index < MOST_TASKS, "a loop holds {MOST_TASKS} tasks at most: await some first");
         let park = |runnable| with(|core| core.tasks.parked.set(Some(runnable)));
         // SAFETY: the future is neither `Send` nor `'static`. The `Runnable` stays in this thread's
         // table until it is dropped here, in teardown at the latest, and async-task's waker never
@@ -185,19 +212,15 @@ impl Core {
         let (runnable, task) =
             unsafe { async_task::spawn_unchecked(Guarded { future: Some(future) }, park) };
         let serial = self.tasks.next_number();
-        self.tasks.slots.borrow_mut().insert(Slot {
-            runnable: Some(runnable),
-            site,
-            serial,
-            ticket: serial,
-            drain: 0,
-            wakes: 0,
-            referenced: false,
-            aborted: false,
-            is_main: false,
-        });
-        let index = index as u32;
-        (task, TaskId { index, serial }, Ticket { index, number: serial })
+        let mut slots = self.tasks.slots.borrow_mut();
+        let (index, slot) = slots.claim(|| Slot::blank(site));
+        if index as usize >= MOST_TASKS {
+            drop(slots);
+            panic!("a loop holds {MOST_TASKS} tasks at most: await some before spawning more");
+        }
+        (slot.runnable, slot.site, slot.serial, slot.ticket) =
+            (Some(runnable), site, serial, serial);
+        (task, TaskId { index, serial }, Ticket::new(index, serial))
     }
 
     /// Polls the task behind a waker, if it still lives.
@@ -217,11 +240,20 @@ impl Core {
         }
     }
 
-    /// Polls the task that holds a good ticket.
+    /// The task that holds the ticket, unless that is void.
     #[inline(always)]
-    pub fn run_task(&self, index: u32) {
-        let serial = self.tasks.slots.borrow()[index as usize].serial;
-        self.resume_task(TaskKey::new(self.id.get(), index, serial));
+    pub fn holder(&self, ticket: Ticket) -> Option<TaskKey> {
+        let (index, number) = (ticket.0 as u32, (ticket.0 >> 32) as u32);
+        let slots = self.tasks.slots.borrow();
+        let slot = slots.get(index as usize).filter(|slot| slot.ticket == number)?;
+        Some(TaskKey::new(self.id.get(), index, slot.serial))
+    }
+
+    /// Polls the task that holds the ticket, unless that is void.
+    pub fn redeem(&self, ticket: Ticket) {
+        if let Some(key) = self.holder(ticket) {
+            self.resume_task(key);
+        }
     }
 
     #[inline(always)]

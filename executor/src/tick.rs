@@ -1,9 +1,8 @@
 //! Ticks and microtasks, as callbacks and as futures.
 
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
-use crate::callback::Callback;
 use crate::early::{self, Release};
 use crate::home::LoopId;
 use crate::jobs::{Job, Lane};
@@ -22,7 +21,7 @@ use crate::waker::TaskKey;
 #[track_caller]
 pub fn queue_tick(f: impl FnOnce() + 'static) {
     let site = std::panic::Location::caller();
-    with_loop("queue_tick", |core| core.queue_own(Lane::Tick, Job::Call(Callback::new(f)), site));
+    with_loop("queue_tick", |core| core.queue_own(Lane::Tick, Job::call(f), site));
 }
 
 /// Runs `f` once the current callback and its ticks have run: `queueMicrotask`.
@@ -36,9 +35,7 @@ pub fn queue_tick(f: impl FnOnce() + 'static) {
 #[track_caller]
 pub fn queue_microtask(f: impl FnOnce() + 'static) {
     let site = std::panic::Location::caller();
-    with_loop("queue_microtask", |core| {
-        core.queue_own(Lane::Microtask, Job::Call(Callback::new(f)), site)
-    });
+    with_loop("queue_microtask", |core| core.queue_own(Lane::Microtask, Job::call(f), site));
 }
 
 /// Resumes where a [`queue_tick`] callback would run: `process.nextTick`.
@@ -117,15 +114,11 @@ impl Place {
             if queue.has_passed(self.place) {
                 return Poll::Ready(());
             }
-            let job = match TaskKey::of(cx.waker()) {
-                Some(key) => Job::Resume(key),
-                None => Job::Wake(cx.waker().clone()),
+            let old = match TaskKey::of(cx.waker()) {
+                Some(key) => queue.replace(self.place, Job::Resume(key)),
+                None => queue.replace(self.place, wake_job(cx.waker())),
             };
-            match queue.replace(self.place, job) {
-                // Skips the drop glue on the usual path.
-                old @ Job::Vacant => std::mem::forget(old),
-                old => drop(old),
-            }
+            drop(old.into_callback());
             Poll::Pending
         })
     }
@@ -136,7 +129,7 @@ impl Place {
             with(|core| {
                 let queue = core.lane(lane);
                 if !queue.has_passed(self.place) {
-                    drop(queue.replace(self.place, Job::Vacant));
+                    drop(queue.replace(self.place, Job::Vacant).into_callback());
                 }
             });
         } else if self.home == LoopId::EARLY {
@@ -144,6 +137,11 @@ impl Place {
         }
         // From another thread there is nothing to post: the entry runs before the inbox is read.
     }
+}
+
+fn wake_job(waker: &Waker) -> Job {
+    let waker = waker.clone();
+    Job::call(move || with(|core| core.resume_through(waker)))
 }
 
 macro_rules! job_future {

@@ -105,13 +105,7 @@ impl Core {
 
     #[cold]
     fn ration(&self, ticket: crate::task::Ticket, site: crate::observe::Location) {
-        let resume = move || {
-            with(|core| {
-                if core.tasks.honours(ticket) {
-                    core.run_task(ticket.index);
-                }
-            });
-        };
+        let resume = move || with(|core| core.redeem(ticket));
         Op::once_at(self, &RATIONED, site, resume).id().queue(Phase::Check);
     }
 
