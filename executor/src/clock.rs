@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use crate::state::{Core, has_loop, with, with_loop};
+use crate::state::{Core, has_loop, here, loop_for};
+use crate::stopwatch::Stopwatch;
 
 /// Longer durations are cut to this, 35 million years, so that no sum of them overflows.
 pub const LONGEST: Duration = Duration::from_secs(1 << 50);
@@ -27,7 +28,7 @@ pub enum Clock {
 }
 
 pub(crate) struct LoopClock {
-    epoch: Cell<Option<Instant>>,
+    epoch: Cell<Option<(Stopwatch, Instant)>>,
     /// The virtual time; `None` on the real clock.
     frozen: Cell<Option<Duration>>,
     idle: Cell<Duration>,
@@ -43,7 +44,8 @@ impl LoopClock {
     }
 
     pub fn start(&self, clock: Clock) {
-        self.epoch.set(Some(Instant::now()));
+        // In this order, so that a deadline made into an `Instant` is never early.
+        self.epoch.set(Some((Stopwatch::start(), Instant::now())));
         self.frozen.set((clock == Clock::Virtual).then_some(Duration::ZERO));
         self.idle.set(Duration::ZERO);
     }
@@ -54,17 +56,26 @@ impl LoopClock {
     }
 
     #[inline]
-    fn epoch(&self) -> Instant {
+    fn epoch(&self) -> (Stopwatch, Instant) {
         self.epoch.get().expect("the clock starts with the loop")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn elapsed(&self) -> Duration {
-        self.frozen.get().unwrap_or_else(|| self.epoch().elapsed())
+        match self.frozen.get() {
+            Some(time) => time,
+            None => self.epoch().0.elapsed(),
+        }
+    }
+
+    /// A quick test that spares most turns a reading. False tells nothing.
+    #[inline(always)]
+    pub fn is_far_from(&self, time: Duration) -> bool {
+        !self.is_virtual() && self.epoch().0.is_far_from(time)
     }
 
     pub fn instant(&self, time: Duration) -> Instant {
-        self.epoch() + time.min(END)
+        self.epoch().1 + time.min(END)
     }
 
     pub fn advance(&self, by: Duration) {
@@ -88,7 +99,7 @@ impl LoopClock {
 
 impl Core {
     /// A reading that decides order, and so one before which a chooser may let time pass.
-    #[inline]
+    #[inline(always)]
     pub fn read_clock(&self) -> Duration {
         if self.clock.is_virtual() {
             self.drift();
@@ -96,6 +107,7 @@ impl Core {
         self.clock.elapsed()
     }
 
+    #[cold]
     fn drift(&self) {
         let chooser = self.virtual_time.chooser.borrow().clone();
         if let Some(chooser) = chooser {
@@ -109,10 +121,11 @@ impl Core {
 /// It is Node's `performance.now()`.
 #[doc(alias = "performance.now")]
 pub fn now() -> Instant {
-    with(|core| match core.clock.frozen.get() {
+    let core = here();
+    match core.clock.frozen.get() {
         Some(time) if has_loop() => core.clock.instant(time),
         _ => Instant::now(),
-    })
+    }
 }
 
 /// How long the loop has slept in the poll phase, in all: Node's `nodeTiming.idleTime`.
@@ -121,15 +134,15 @@ pub fn now() -> Instant {
 /// On a thread with no loop.
 #[track_caller]
 pub fn idle_time() -> Duration {
-    with_loop("idle_time", |core| core.clock.idle.get())
+    loop_for("idle_time").clock.idle.get()
 }
 
 /// Blocks the loop for `duration`, like `while (Date.now() < end) {}` in Node.
 ///
 /// On the virtual clock it moves the time and returns at once.
 pub fn busy_wait(duration: Duration) {
-    if has_loop() && with(|core| core.clock.is_virtual()) {
-        with(|core| core.clock.advance(duration));
+    if has_loop() && here().clock.is_virtual() {
+        here().clock.advance(duration);
     } else {
         std::thread::sleep(duration);
     }

@@ -12,7 +12,7 @@ use crate::inbox::{Inbox, Message};
 use crate::op::{Kind, Op, OpId};
 use crate::outcome::Outcome;
 use crate::phase::Phase;
-use crate::state::{Core, with};
+use crate::state::{Core, here};
 
 static COMPLETION: Kind = Kind::new("completion");
 
@@ -89,20 +89,14 @@ pub struct Completer<T: Send + 'static> {
 impl<T: Send + 'static> Completer<T> {
     fn new(id: OpId, kind: &Kind, phase: Phase, slow: bool, result: Shared<T>) -> Self {
         id.arm();
-        with(|core| {
-            let job = kind.runs_on.then(|| {
-                core.poll.jobs_out.set(core.poll.jobs_out.get() + 1);
-                if core.clock.is_virtual() { core.expect_job(kind.name) } else { 0 }
-            });
-            let earliest = core.poll.count.get() + 1 + u64::from(slow);
-            let delivery = Delivery { id, phase, earliest, job };
-            Completer {
-                delivery,
-                home: core.id.get(),
-                inbox: core.own_inbox(),
-                result: Some(result),
-            }
-        })
+        let core = here();
+        let job = kind.runs_on.then(|| {
+            core.poll.jobs_out.set(core.poll.jobs_out.get() + 1);
+            if core.clock.is_virtual() { core.expect_job(kind.name) } else { 0 }
+        });
+        let earliest = core.poll.count.get() + 1 + u64::from(slow);
+        let delivery = Delivery { id, phase, earliest, job };
+        Completer { delivery, home: core.id.get(), inbox: core.own_inbox(), result: Some(result) }
     }
 
     /// Delivers `value`. If the loop has ended, nobody is woken.

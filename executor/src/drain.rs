@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use crate::jobs::{Job, Lane};
 use crate::observe::{Entry, Site};
-use crate::state::{Core, HALTED, HOOKED, THROWN, with_loop};
+use crate::state::{Core, HALTED, HOOKED, THROWN, loop_for};
 
 /// Lets an engine take part in every drain. A panic in a method is an uncaught panic.
 pub trait DrainHook {
@@ -35,10 +35,9 @@ pub trait DrainHook {
 /// On a thread with no loop.
 #[track_caller]
 pub fn add_drain_hook(hook: Rc<dyn DrainHook>) {
-    with_loop("add_drain_hook", |core| {
-        core.drains.hooks.borrow_mut().push(hook);
-        core.set(HOOKED, true);
-    });
+    let core = loop_for("add_drain_hook");
+    core.drains.hooks.borrow_mut().push(hook);
+    core.set(HOOKED, true);
 }
 
 pub(crate) struct Drains {

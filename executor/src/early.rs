@@ -9,7 +9,7 @@ use std::thread::{self, ThreadId};
 
 use crate::home::LoopId;
 use crate::op::{Kind, OpId};
-use crate::state::{Core, has_loop, with};
+use crate::state::{Core, has_loop, here};
 
 /// Puts the operation in line, and returns its number in that loop.
 type Start = Box<dyn FnOnce(&Core) -> u64 + Send>;
@@ -32,7 +32,7 @@ impl Release {
 
     fn apply(self, home: LoopId, number: u64) {
         if self != Release::Job {
-            home.run(move || with(|core| core.release_op(OpId::from_number(number))));
+            home.run(move || here().release_op(OpId::from_number(number)));
         }
     }
 }
@@ -75,7 +75,7 @@ pub(crate) fn claim(home: LoopId, index: u32) -> (LoopId, u64) {
     if home != LoopId::EARLY || !has_loop() {
         home.polled_elsewhere();
     }
-    with(|core| start(core, index));
+    start(here(), index);
     let key = table().entries.get(&index).and_then(|early| early.key);
     match key {
         Some((home, number)) if home.is_current() => {

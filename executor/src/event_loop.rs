@@ -18,7 +18,7 @@ use crate::observe::Entry;
 use crate::phase::Phase;
 use crate::poll::Pause;
 use crate::source::Wait;
-use crate::state::{Core, HALTED, THROWN, has_loop, with};
+use crate::state::{Core, HALTED, THROWN, has_loop, here};
 use crate::turn::Mode;
 
 /// A loop that its owner drives: libuv's `uv_loop_t`.
@@ -67,18 +67,17 @@ impl Loop {
         let inbox = Arc::new(Inbox::new(Arc::new(WakeWith(move || this_thread.unpark())).into()));
         let id = LoopId::register(&inbox);
         let event_loop = Loop { id, host: RefCell::new(None), not_send: PhantomData };
-        with(|core| {
-            core.id.set(id);
-            core.inbox.replace(Some(inbox));
-            core.compat.set(config.compat);
-            core.phase.set(Phase::Main);
-            core.clock.start(config.clock);
-            core.poll.install_reactor.set(config.install_reactor);
-            core.virtual_time.chooser.replace(config.chooser);
-            config.observers.into_iter().for_each(|observer| core.add_observer(observer));
-            setup();
-            core.start_early();
-        });
+        let core = here();
+        core.id.set(id);
+        core.inbox.replace(Some(inbox));
+        core.compat.set(config.compat);
+        core.phase.set(Phase::Main);
+        core.clock.start(config.clock);
+        core.poll.install_reactor.set(config.install_reactor);
+        core.virtual_time.chooser.replace(config.chooser);
+        config.observers.into_iter().for_each(|observer| core.add_observer(observer));
+        setup();
+        core.start_early();
         event_loop
     }
 
@@ -94,19 +93,18 @@ impl Loop {
         let main = AssertUnwindSafe(Box::pin(main)).catch_unwind().map(|result| match result {
             Ok(value) => match exit_code(output.insert(value)) {
                 0 => {}
-                code => with(|core| core.halt(code)),
+                code => here().halt(code),
             },
-            Err(payload) => with(|core| core.fail(payload)),
+            Err(payload) => here().fail(payload),
         });
         this.enter(|| {
-            with(|core| {
-                // SAFETY: `this` is dropped in this function, on every path, and that tears the
-                // loop down: `Drop` skips that only while `drive` is on the stack.
-                let (task, id, ticket) = unsafe { core.add_task(main, site) };
-                task.detach();
-                core.tasks.mark_main(id);
-                core.redeem(ticket);
-            });
+            let core = here();
+            // SAFETY: `this` is dropped in this function, on every path, and that tears the
+            // loop down: `Drop` skips that only while `drive` is on the stack.
+            let (task, id, ticket) = unsafe { core.add_task(main, site) };
+            task.detach();
+            core.tasks.mark_main(id);
+            core.redeem(ticket);
         });
         while this.run() {}
         drop(this);
@@ -133,7 +131,7 @@ impl Loop {
         });
         // The host has to work out its next deadline again.
         if self.id.is_current() {
-            with(Core::call_host);
+            here().call_host();
         }
         result.expect("`Loop::enter` was called after the loop had ended: build a new loop")
     }
@@ -171,7 +169,10 @@ impl Loop {
 
     /// Whether anything holds the loop: `uv_loop_alive`.
     pub fn is_alive(&self) -> bool {
-        self.id.is_current() && with(|core| core.is_alive() || core.has_leftovers())
+        self.id.is_current() && {
+            let core = here();
+            core.is_alive() || core.has_leftovers()
+        }
     }
 
     /// When to run the loop again, by its own clock: `uv_backend_timeout`.
@@ -182,12 +183,13 @@ impl Loop {
         if !self.is_alive() {
             return None;
         }
-        with(|core| match core.pause() {
+        let core = here();
+        match core.pause() {
             _ if core.has_leftovers() || core.wants_idle() => Some(crate::now()),
             Pause::No => Some(crate::now()),
             Pause::Until(deadline) => Some(core.clock.instant(deadline)),
             Pause::Forever => None,
-        })
+        }
     }
 
     /// Calls `wake`, from any thread, when the loop gains work between runs.
@@ -218,8 +220,8 @@ impl Loop {
         if !self.id.is_current() {
             return Err(missing());
         }
-        with(|core| core.poll.install_reactor.get().map_or(Ok(()), |install| install()))?;
-        let reactor = with(|core| core.poll.reactor.borrow().clone()).ok_or_else(missing)?;
+        here().poll.install_reactor.get().map_or(Ok(()), |install| install())?;
+        let reactor = here().poll.reactor.borrow().clone().ok_or_else(missing)?;
         let descriptor = reactor.descriptor()?;
         self.add_host(reactor.notifier());
         Ok(descriptor)
@@ -227,12 +229,11 @@ impl Loop {
 
     fn add_host(&self, waker: Waker) {
         if self.id.is_current() {
-            with(|core| {
-                core.own_inbox().add_host(waker);
-                if !core.running.get() {
-                    self.leave(core);
-                }
-            });
+            let core = here();
+            core.own_inbox().add_host(waker);
+            if !core.running.get() {
+                self.leave(core);
+            }
         }
     }
 
@@ -243,23 +244,22 @@ impl Loop {
             return None;
         }
         assert!(
-            !with(|core| core.running.replace(true)),
+            !here().running.replace(true),
             "the loop was run or entered from one of its own callbacks: schedule the work directly"
         );
-        with(|core| {
-            core.own_inbox().wake_up();
-            self.watch(core, None);
-            // Only a faulty `Source` or hook unwinds this far.
-            let result = catch_unwind(AssertUnwindSafe(|| f(core))).map_err(|p| core.fail(p)).ok();
-            if !core.is(HALTED) {
-                core.phase.set(Phase::Main);
-                core.running.set(false);
-                self.leave(core);
-            } else if let Some(payload) = core.tear_down(0) {
-                resume_unwind(payload);
-            }
-            result
-        })
+        let core = here();
+        core.own_inbox().wake_up();
+        self.watch(core, None);
+        // Only a faulty `Source` or hook unwinds this far.
+        let result = catch_unwind(AssertUnwindSafe(|| f(core))).map_err(|p| core.fail(p)).ok();
+        if !core.is(HALTED) {
+            core.phase.set(Phase::Main);
+            core.running.set(false);
+            self.leave(core);
+        } else if let Some(payload) = core.tear_down(0) {
+            resume_unwind(payload);
+        }
+        result
     }
 
     fn leave(&self, core: &Core) {
@@ -292,11 +292,11 @@ impl Core {
 impl Drop for Loop {
     fn drop(&mut self) {
         // A running loop is dropped only by `process::exit`, as part of a user's thread-local.
-        if !self.id.is_current() || with(|core| core.running.get()) {
+        if !self.id.is_current() || here().running.get() {
             return;
         }
         let panicking = thread::panicking();
-        let failure = with(|core| core.tear_down(if panicking { PANIC_CODE } else { 0 }));
+        let failure = here().tear_down(if panicking { PANIC_CODE } else { 0 });
         if let Some(payload) = failure.filter(|_| !panicking) {
             resume_unwind(payload);
         }
@@ -310,6 +310,6 @@ pub struct Stopper(LoopId);
 impl Stopper {
     /// As [`Loop::stop`]. It does nothing once the loop has ended, and `block_on` runs on.
     pub fn stop(&self) {
-        self.0.run(|| with(|core| core.phases.stop.set(true)));
+        self.0.run(|| here().phases.stop.set(true));
     }
 }

@@ -9,7 +9,7 @@ use std::{fmt, thread};
 use crate::home::LoopId;
 use crate::inbox::Message;
 use crate::observe::Entry;
-use crate::state::{Core, HALTED, OBSERVED, THROWN, has_loop, with, with_loop};
+use crate::state::{Core, HALTED, OBSERVED, THROWN, has_loop, here, loop_for};
 
 pub(crate) type Payload = Box<dyn Any + Send>;
 
@@ -176,13 +176,12 @@ impl LoopId {
     /// it does nothing.
     #[cold]
     pub fn throw(self, payload: Box<dyn Any + Send>) {
-        with(|core| {
-            if self.is_current() || core.failures.closing.get() == self {
-                core.throw(payload);
-            } else {
-                self.post(Message::Throw(payload));
-            }
-        });
+        let core = here();
+        if self.is_current() || core.failures.closing.get() == self {
+            core.throw(payload);
+        } else {
+            self.post(Message::Throw(payload));
+        }
     }
 }
 
@@ -194,7 +193,7 @@ impl LoopId {
 /// On a thread with no loop.
 #[track_caller]
 pub fn throw(payload: Box<dyn Any + Send>) {
-    with_loop("throw", |core| core.throw(payload));
+    loop_for("throw").throw(payload);
 }
 
 /// Ends the loop with a panic once the current callback has returned, past `on_uncaught`.
@@ -203,7 +202,7 @@ pub fn throw(payload: Box<dyn Any + Send>) {
 /// On a thread with no loop.
 #[track_caller]
 pub fn fail(payload: Box<dyn Any + Send>) {
-    with_loop("fail", |core| core.fail(payload));
+    loop_for("fail").fail(payload);
 }
 
 /// Ends the loop once the current callback has returned: `process.exit`, but the process lives on.
@@ -215,5 +214,5 @@ pub fn fail(payload: Box<dyn Any + Send>) {
 /// On a thread with no loop.
 #[track_caller]
 pub fn end(code: i32) {
-    with_loop("end", |core| core.halt(code));
+    loop_for("end").halt(code);
 }

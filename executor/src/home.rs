@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use crate::inbox::{Inbox, Message};
-use crate::state::with;
+use crate::state::here;
 
 /// How many low bits of an id fit in a waker. No two live loops agree in them.
 pub(crate) const TAG_BITS: u32 = 22;
@@ -65,13 +65,13 @@ impl LoopId {
     /// This thread's loop.
     #[inline]
     pub fn current() -> Option<LoopId> {
-        Some(with(|core| core.id.get())).filter(|id| *id != LoopId::NONE)
+        Some(here().id.get()).filter(|id| *id != LoopId::NONE)
     }
 
     /// Whether this is the calling thread's loop.
     #[inline(always)]
     pub fn is_current(self) -> bool {
-        with(|core| core.id.get() == self)
+        here().id.get() == self
     }
 
     /// Whether the loop has ended.

@@ -10,7 +10,7 @@ use async_task::FallibleTask;
 use crate::home::LoopId;
 use crate::jobs::{Job, Lane};
 use crate::outcome::Outcome;
-use crate::state::{Core, HALTED, with, with_loop};
+use crate::state::{Core, HALTED, here, loop_for};
 use crate::task::{TaskId, Ticket};
 
 /// Runs `future` as a task, first polled as a microtask: `queueMicrotask(asyncFunction)`.
@@ -32,11 +32,10 @@ use crate::task::{TaskId, Ticket};
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
     let site = Location::caller();
-    with_loop("spawn", |core| {
-        let (handle, ticket) = JoinHandle::new(core, future, site);
-        core.queue_job(Lane::Microtask, Job::Woken(ticket), "spawn", site);
-        handle
-    })
+    let core = loop_for("spawn");
+    let (handle, ticket) = JoinHandle::new(core, future, site);
+    core.queue_job(Lane::Microtask, Job::Woken(ticket), "spawn", site);
+    handle
 }
 
 /// Like [`spawn`], but polls `future` now, as calling a JavaScript `async function` does.
@@ -53,13 +52,12 @@ pub fn spawn<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
 #[track_caller]
 pub fn spawn_eager<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
     let site = Location::caller();
-    with_loop("spawn_eager", |core| {
-        let (handle, ticket) = JoinHandle::new(core, future, site);
-        if !core.is(HALTED) {
-            core.redeem(ticket);
-        }
-        handle
-    })
+    let core = loop_for("spawn_eager");
+    let (handle, ticket) = JoinHandle::new(core, future, site);
+    if !core.is(HALTED) {
+        core.redeem(ticket);
+    }
+    handle
 }
 
 type Inner<T> = FallibleTask<Outcome<T>>;
@@ -92,7 +90,7 @@ impl<T: 'static> JoinHandle<T> {
         let detach = |task: Inner<T>| {
             if std::mem::needs_drop::<T>() && task.is_finished() {
                 // The output may hold the next handle of a long chain.
-                with(|core| core.discard(task));
+                here().discard(task);
             } else {
                 task.detach();
             }
@@ -106,7 +104,7 @@ impl<T> JoinHandle<T> {
     /// From another thread, it takes effect in the next poll phase.
     pub fn abort(self) {
         let id = self.id;
-        self.home.run(move || with(|core| core.abort_task(id)));
+        self.home.run(move || here().abort_task(id));
     }
 
     /// Whether the task has returned or panicked, or was dropped with its loop.
@@ -120,10 +118,9 @@ impl<T> JoinHandle<T> {
     pub fn set_ref(&self, on: bool) {
         let id = self.id;
         self.home.run(move || {
-            with(|core| {
-                core.tasks.set_ref(id, on);
-                core.changed();
-            });
+            let core = here();
+            core.tasks.set_ref(id, on);
+            core.changed();
         });
     }
 }

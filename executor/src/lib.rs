@@ -31,6 +31,7 @@ mod resources;
 pub mod source;
 mod spin;
 mod state;
+mod stopwatch;
 mod table;
 mod task;
 mod teardown;

@@ -10,7 +10,7 @@ use std::{fmt, mem};
 use crate::failure::Payload;
 use crate::observe::{Entry, Event, Location};
 use crate::phase::Phase;
-use crate::state::{Core, HALTED, has_loop, with, with_loop};
+use crate::state::{Core, HALTED, has_loop, here, loop_for};
 
 /// A panic that nobody awaited. It dereferences to the payload, for `downcast_ref`.
 pub struct Uncaught(Payload);
@@ -134,7 +134,7 @@ impl Core {
 #[doc(alias = "uncaughtException", alias = "unhandledRejection")]
 #[track_caller]
 pub fn on_uncaught(handler: impl FnMut(&Uncaught) + 'static) {
-    with_loop("on_uncaught", |core| core.hooks.uncaught.borrow_mut().push(Box::new(handler)));
+    loop_for("on_uncaught").hooks.uncaught.borrow_mut().push(Box::new(handler));
 }
 
 /// Runs `hook` each time that nothing holds the loop any more: `process.on('beforeExit')`.
@@ -148,7 +148,7 @@ pub fn on_uncaught(handler: impl FnMut(&Uncaught) + 'static) {
 #[track_caller]
 pub fn on_before_exit(hook: impl FnMut() + 'static) {
     let hook: OnBeforeExit = (Box::new(hook), std::panic::Location::caller());
-    with_loop("on_before_exit", |core| core.hooks.before_exit.borrow_mut().push(hook));
+    loop_for("on_before_exit").hooks.before_exit.borrow_mut().push(hook);
 }
 
 /// Runs `hook` once, as the loop ends for whatever reason: `process.on('exit')`.
@@ -162,7 +162,7 @@ pub fn on_before_exit(hook: impl FnMut() + 'static) {
 #[track_caller]
 pub fn on_exit(hook: impl FnOnce(i32) + 'static) {
     let hook: OnExit = (Box::new(hook), std::panic::Location::caller());
-    with_loop("on_exit", |core| core.hooks.exit.borrow_mut().push_back(hook));
+    loop_for("on_exit").hooks.exit.borrow_mut().push_back(hook);
 }
 
 /// Runs this thread's [`on_exit`] hooks, and then ends the process: `process.exit`.
@@ -171,11 +171,10 @@ pub fn on_exit(hook: impl FnOnce(i32) + 'static) {
 #[doc(alias = "process.exit")]
 pub fn exit(code: i32) -> ! {
     if has_loop() {
-        with(|core| {
-            core.run_exit_hooks(code);
-            core.emit_abandoned();
-            core.emit(|| Event::Exit(code));
-        });
+        let core = here();
+        core.run_exit_hooks(code);
+        core.emit_abandoned();
+        core.emit(|| Event::Exit(code));
     }
     std::process::exit(code)
 }

@@ -11,7 +11,7 @@ use crate::jobs::Lane;
 use crate::op::OpId;
 use crate::phase::Phase;
 use crate::resources::Resource;
-use crate::state::{Core, OBSERVED, with, with_loop};
+use crate::state::{Core, OBSERVED, here, loop_for};
 
 pub(crate) type Location = &'static std::panic::Location<'static>;
 
@@ -101,7 +101,7 @@ pub trait Observer {
 /// On a thread with no loop.
 #[track_caller]
 pub fn add_observer(observer: Rc<dyn Observer>) {
-    with_loop("add_observer", |core| core.add_observer(observer));
+    loop_for("add_observer").add_observer(observer);
 }
 
 /// Has observers see what `schedule` schedules as `kind`, made at `site`.
@@ -118,13 +118,12 @@ pub fn attribute<R>(
 
     impl Drop for Restore {
         fn drop(&mut self) {
-            with(|core| core.observers.label.replace(self.0.take()));
+            here().observers.label.replace(self.0.take());
         }
     }
 
-    let label = with(|core| core.is(OBSERVED)).then(|| (kind, site()));
-    let _restore =
-        label.map(|label| Restore(with(|core| core.observers.label.replace(Some(label)))));
+    let label = here().is(OBSERVED).then(|| (kind, site()));
+    let _restore = label.map(|label| Restore(here().observers.label.replace(Some(label))));
     schedule()
 }
 

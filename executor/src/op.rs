@@ -9,7 +9,7 @@ use crate::home::LoopId;
 use crate::observe::{Entry, Location};
 use crate::op_table::{Action, REPEATS, Record, SPENT, State};
 use crate::phase::Phase;
-use crate::state::{Core, has_loop, with, with_loop};
+use crate::state::{Core, has_loop, here, loop_for};
 use crate::waker::TaskKey;
 
 /// What the entries of one kind have in common. Declare it as a `static`.
@@ -86,10 +86,9 @@ impl OpId {
     /// Promises that the source will fire the entry. Until then it holds the loop, if referenced.
     #[inline]
     pub fn arm(self) {
-        with(|core| {
-            self.line_up(core, State::Waiting);
-            core.changed();
-        });
+        let core = here();
+        self.line_up(core, State::Waiting);
+        core.changed();
     }
 
     /// Like [`arm`](OpId::arm), but the entry stays armed each time that it fires.
@@ -103,11 +102,10 @@ impl OpId {
     /// must not queue it again before it has fired.
     #[inline]
     pub fn queue(self, phase: Phase) {
-        with(|core| {
-            self.line_up(core, State::Queued);
-            core.phases.push(phase, self);
-            core.changed();
-        });
+        let core = here();
+        self.line_up(core, State::Queued);
+        core.phases.push(phase, self);
+        core.changed();
     }
 
     /// Queues an armed entry, which for observers is still the one that was scheduled then.
@@ -118,7 +116,7 @@ impl OpId {
 
     /// Cancels the entry for good, and drops its callback.
     pub fn clear(self) {
-        with(|core| core.clear_op(self));
+        here().clear_op(self);
     }
 
     /// Whether the entry is armed or queued.
@@ -140,10 +138,9 @@ impl OpId {
 
     /// Sets whether the entry holds the loop while it is armed. At first it does.
     pub fn set_ref(self, on: bool) {
-        with(|core| {
-            core.ops.borrow_mut().change(self, |record| record.referenced = on);
-            core.changed();
-        });
+        let core = here();
+        core.ops.borrow_mut().change(self, |record| record.referenced = on);
+        core.changed();
     }
 
     /// The setting of [`set_ref`](OpId::set_ref).
@@ -154,7 +151,7 @@ impl OpId {
 
     #[inline(always)]
     fn record<R>(self, f: impl FnOnce(&mut Record) -> R) -> R {
-        with(|core| f(core.ops.borrow_mut().get(self)))
+        f(here().ops.borrow_mut().get(self))
     }
 }
 
@@ -182,7 +179,7 @@ impl Op {
     #[inline]
     #[track_caller]
     pub fn new(kind: &'static Kind, site: &'static std::panic::Location<'static>) -> Op {
-        with_loop(kind.name, |core| Op::insert(core, kind, site, None))
+        Op::insert(loop_for(kind.name), kind, site, None)
     }
 
     /// An awaitable entry that `start` puts in line: now, or when this thread next starts a loop.
@@ -191,7 +188,7 @@ impl Op {
     pub fn start(kind: &'static Kind, start: impl FnOnce(OpId) + Send + 'static) -> Op {
         let site = std::panic::Location::caller();
         if has_loop() {
-            let op = with(|core| Op::insert(core, kind, site, None));
+            let op = Op::insert(here(), kind, site, None);
             start(op.id);
             return op;
         }
@@ -211,7 +208,7 @@ impl Op {
     #[track_caller]
     pub fn once(kind: &'static Kind, f: impl FnOnce() + 'static) -> Op {
         let site = std::panic::Location::caller();
-        with_loop(kind.name, |core| Op::once_at(core, kind, site, f))
+        Op::once_at(loop_for(kind.name), kind, site, f)
     }
 
     #[inline]
@@ -232,9 +229,7 @@ impl Op {
     #[track_caller]
     pub fn repeating(kind: &'static Kind, f: impl FnMut() + 'static) -> Op {
         let site = std::panic::Location::caller();
-        with_loop(kind.name, |core| {
-            Op::insert(core, kind, site, Some(Box::new(Action::Repeat(Box::new(f)))))
-        })
+        Op::insert(loop_for(kind.name), kind, site, Some(Box::new(Action::Repeat(Box::new(f)))))
     }
 
     /// The entry's id. An entry of [`start`](Op::start) has one only once it is on a loop.
@@ -299,22 +294,21 @@ impl Op {
             let (home, number) = early::claim(self.home, self.id.0);
             (self.home, self.id) = (home, OpId::from_number(number));
         }
-        with(|core| {
-            let mut ops = core.ops.borrow_mut();
-            let record = ops.get(self.id);
-            if record.fired > 0 {
-                record.fired -= firings;
-                return Poll::Ready(());
+        let core = here();
+        let mut ops = core.ops.borrow_mut();
+        let record = ops.get(self.id);
+        if record.fired > 0 {
+            record.fired -= firings;
+            return Poll::Ready(());
+        }
+        match TaskKey::of(cx.waker()) {
+            Some(task) if record.action.is_none() => record.task = task,
+            _ => {
+                drop(ops);
+                self.wait_with(core, cx.waker());
             }
-            match TaskKey::of(cx.waker()) {
-                Some(task) if record.action.is_none() => record.task = task,
-                _ => {
-                    drop(ops);
-                    self.wait_with(core, cx.waker());
-                }
-            }
-            Poll::Pending
-        })
+        }
+        Poll::Pending
     }
 
     /// Keeps a waker that may be a wrapper. If it is a task's own, `resume_through` still polls that.
@@ -331,7 +325,7 @@ impl Op {
         let id = self.id;
         match self.home {
             LoopId::EARLY => early::abandon(id.0),
-            home => home.run(move || with(|core| core.release_op(id))),
+            home => home.run(move || here().release_op(id)),
         }
     }
 }
@@ -340,7 +334,7 @@ impl Drop for Op {
     #[inline]
     fn drop(&mut self) {
         if self.home.is_current() {
-            with(|core| core.release_op(self.id));
+            here().release_op(self.id);
         } else {
             self.release_from_afar();
         }

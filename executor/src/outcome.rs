@@ -5,7 +5,7 @@ use std::{mem, thread};
 
 use crate::failure::Payload;
 use crate::home::LoopId;
-use crate::state::with;
+use crate::state::here;
 use crate::waker::Cause;
 
 pub(crate) struct Outcome<T>(State<T>);
@@ -42,12 +42,13 @@ impl<T> Drop for Outcome<T> {
     #[inline]
     fn drop(&mut self) {
         match mem::replace(&mut self.0, State::Taken) {
-            State::Value(value) if mem::needs_drop::<T>() => with(|core| {
+            State::Value(value) if mem::needs_drop::<T>() => {
+                let core = here();
                 // A detached task's output is dropped here; what it wakes is no join.
                 let cause = core.tasks.cause.replace(Cause::Other);
                 core.guarded(|| drop(value));
                 core.tasks.cause.set(cause);
-            }),
+            }
             State::Panic(panic) => panic.1.throw(panic.0),
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::state::with_loop;
+use crate::state::loop_for;
 
 /// A stop on the loop's round. Ticks and microtasks keep the phase of the callback before them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,5 +57,5 @@ impl fmt::Display for Phase {
 #[inline]
 #[track_caller]
 pub fn phase() -> Phase {
-    with_loop("phase", |core| core.phase.get())
+    loop_for("phase").phase.get()
 }

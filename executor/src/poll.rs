@@ -15,7 +15,7 @@ use crate::op::{Kind, Op, OpId};
 use crate::phase::Phase;
 use crate::source::{Reactor, Wait};
 use crate::spin::Spin;
-use crate::state::{Core, with};
+use crate::state::{Core, here};
 
 /// Longer timeouts overflow some system calls, and a turn a day costs nothing.
 const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 60 * 60);
@@ -222,7 +222,7 @@ impl Core {
 }
 
 static IDLER: Kind = Kind::new("run_until_idle")
-    .on_cancel(|id| with(|core| core.poll.idlers.borrow_mut().retain(|other| *other != id)));
+    .on_cancel(|id| here().poll.idlers.borrow_mut().retain(|other| *other != id));
 
 /// Resumes in the poll phase once the loop would sleep with no pool job out. Time does not jump.
 ///
@@ -231,6 +231,6 @@ static IDLER: Kind = Kind::new("run_until_idle")
 pub fn until_idle() -> Immediate {
     Immediate(Op::start(&IDLER, |id| {
         id.arm();
-        with(|core| core.poll.idlers.borrow_mut().push(id));
+        here().poll.idlers.borrow_mut().push(id);
     }))
 }

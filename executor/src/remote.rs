@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::inbox::{Inbox, Message};
 use crate::observe::{Entry, Location};
 use crate::op::{Kind, Op, OpId};
-use crate::state::{Core, with_loop};
+use crate::state::{Core, loop_for};
 
 static KEEP_ALIVE: Kind = Kind::new("KeepAlive").on_cancel(|_| {});
 static REMOTE: Kind = Kind::new("Remote").on_cancel(|_| {});
@@ -64,7 +64,7 @@ impl Remote {
     /// On a thread with no loop.
     #[track_caller]
     pub fn new() -> Self {
-        let inbox = with_loop("Remote::new", Core::own_inbox);
+        let inbox = loop_for("Remote::new").own_inbox();
         Remote(Arc::new(Link { inbox, hold: Some(Op::start(&REMOTE, OpId::arm)) }))
     }
 
@@ -75,7 +75,7 @@ impl Remote {
     /// On a thread with no loop.
     #[track_caller]
     pub fn unreferenced() -> Self {
-        let inbox = with_loop("Remote::unreferenced", Core::own_inbox);
+        let inbox = loop_for("Remote::unreferenced").own_inbox();
         Remote(Arc::new(Link { inbox, hold: None }))
     }
 

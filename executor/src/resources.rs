@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::observe::Site;
-use crate::state::{Core, with_loop};
+use crate::state::{Core, loop_for};
 
 /// Something that lives on the loop.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,13 +48,12 @@ impl fmt::Display for ActiveResources {
 #[doc(alias = "getActiveResourcesInfo")]
 #[track_caller]
 pub fn active_resources() -> ActiveResources {
-    with_loop("active_resources", |core| {
-        let (mut holding, tasks) = (core.list_tasks(true), core.list_tasks(false));
-        let ops = core.ops.borrow();
-        let held = ops.records.iter().filter(|record| record.holds_loop());
-        holding.extend(held.map(|op| Resource { kind: op.kind.name, site: op.site.into() }));
-        ActiveResources { holding, tasks }
-    })
+    let core = loop_for("active_resources");
+    let (mut holding, tasks) = (core.list_tasks(true), core.list_tasks(false));
+    let ops = core.ops.borrow();
+    let held = ops.records.iter().filter(|record| record.holds_loop());
+    holding.extend(held.map(|op| Resource { kind: op.kind.name, site: op.site.into() }));
+    ActiveResources { holding, tasks }
 }
 
 impl Core {

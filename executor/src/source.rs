@@ -16,7 +16,7 @@ pub use crate::home::LoopId;
 pub use crate::op::{Kind, Op, OpId};
 use crate::phase::Phase;
 pub use crate::spin::Spin;
-use crate::state::{Core, HALTED, with, with_loop};
+use crate::state::{Core, HALTED, here, loop_for};
 use crate::waker::TaskKey;
 
 /// Decides when its entries fire: a libuv handle type. It does not hold the loop; its entries do.
@@ -135,7 +135,7 @@ pub fn install(source: Rc<dyn Source>) {
         source.phase() != Phase::Main,
         "a source runs in a turn: name a phase other than `Main`"
     );
-    with_loop("source::install", |core| core.phases.add_source(source));
+    loop_for("source::install").phases.add_source(source);
 }
 
 /// Adds the loop's reactor, as a source too.
@@ -144,12 +144,11 @@ pub fn install(source: Rc<dyn Source>) {
 /// On a thread with no loop, or if the loop has a reactor.
 #[track_caller]
 pub fn install_reactor<R: Reactor + 'static>(reactor: Rc<R>) {
-    let taken = with_loop("source::install_reactor", |core| core.poll.reactor.borrow().is_some());
+    let taken = loop_for("source::install_reactor").poll.reactor.borrow().is_some();
     assert!(!taken, "a loop has one reactor: register the descriptor with `io::Async` instead");
-    with(|core| {
-        core.own_inbox().set_sleeper(reactor.notifier());
-        core.poll.reactor.replace(Some(Rc::clone(&reactor) as Rc<dyn Reactor>));
-    });
+    let core = here();
+    core.own_inbox().set_sleeper(reactor.notifier());
+    core.poll.reactor.replace(Some(Rc::clone(&reactor) as Rc<dyn Reactor>));
     install(reactor);
 }
 
@@ -160,7 +159,7 @@ pub fn install_reactor<R: Reactor + 'static>(reactor: Rc<R>) {
 #[inline]
 #[track_caller]
 pub fn clock() -> Duration {
-    with_loop("source::clock", Core::read_clock)
+    loop_for("source::clock").read_clock()
 }
 
 /// The Node that this thread's loop follows.
@@ -170,13 +169,13 @@ pub fn clock() -> Duration {
 #[inline]
 #[track_caller]
 pub fn compat() -> Compat {
-    with_loop("source::compat", |core| core.compat.get())
+    loop_for("source::compat").compat.get()
 }
 
 /// Whether this thread's loop is ending, so that no further callback will run.
 #[inline]
 pub fn is_ending() -> bool {
-    with(|core| core.is(HALTED))
+    here().is(HALTED)
 }
 
 /// Wakes `waker`, and polls its task now, as part of the calling callback, with no queue between.
@@ -186,15 +185,16 @@ pub fn is_ending() -> bool {
 #[inline]
 #[track_caller]
 pub fn resume(waker: Waker) {
-    with_loop("source::resume", |core| match TaskKey::of(&waker) {
+    let core = loop_for("source::resume");
+    match TaskKey::of(&waker) {
         _ if core.is(HALTED) => {}
         Some(key) if key.tag() == core.id.get().tag() => core.resume_task(key),
         _ => core.resume_through(waker),
-    });
+    }
 }
 
 /// Drops a user's value as the loop does: a panic in its destructor is an uncaught panic, and a
 /// chain of values that drop each other this way costs no stack.
 pub fn discard<T: 'static>(value: T) {
-    with(|core| core.discard(value));
+    here().discard(value);
 }

@@ -82,29 +82,30 @@ thread_local! {
     };
 }
 
-/// Runs `f` on this thread's state, whether or not it has a loop.
+/// This thread's state, whether or not it has a loop. The reference must not be stored.
+///
+/// `LocalKey::with` is not inlined around a large closure, which makes a microtask a third slower.
 #[inline(always)]
-pub(crate) fn with<R>(f: impl FnOnce(&Core) -> R) -> R {
-    // `LocalKey::with` is not inlined around a large closure, which makes a microtask a third slower.
-    let core = CORE.with(|core| std::ptr::from_ref::<Core>(core));
-    // SAFETY: the value is this thread's, and lives until the thread ends, which is not during `f`.
-    f(unsafe { &*core })
+pub(crate) fn here() -> &'static Core {
+    // SAFETY: the value lives until its thread ends. `Core` is not `Sync`, so the reference stays on
+    // that thread, and no caller keeps it beyond its own return.
+    unsafe { &*CORE.with(|core| std::ptr::from_ref::<Core>(core)) }
 }
 
 /// Whether this thread has a loop.
-#[inline]
-pub fn has_loop() -> bool {
-    with(|core| core.id.get() != LoopId::NONE)
+#[inline(always)]
+pub(crate) fn has_loop() -> bool {
+    here().id.get() != LoopId::NONE
 }
 
-/// Runs `f` on this thread's loop. `what` names the public call, for the panic if there is none.
+/// This thread's loop. `what` names the public call, for the panic if there is none.
 #[inline(always)]
 #[track_caller]
-pub(crate) fn with_loop<R>(what: &str, f: impl FnOnce(&Core) -> R) -> R {
+pub(crate) fn loop_for(what: &str) -> &'static Core {
     if !has_loop() {
         no_loop(what);
     }
-    with(f)
+    here()
 }
 
 #[cold]

@@ -13,7 +13,7 @@ use pin_project_lite::pin_project;
 
 use crate::observe::Location;
 use crate::outcome::Outcome;
-use crate::state::{Core, with};
+use crate::state::{Core, here};
 use crate::table::Table;
 use crate::waker::{Cause, MOST_TASKS, TaskKey};
 
@@ -205,7 +205,7 @@ impl Core {
         future: F,
         site: Location,
     ) -> (Task<Outcome<F::Output>>, TaskId, Ticket) {
-        let park = |runnable| with(|core| core.tasks.parked.set(Some(runnable)));
+        let park = |runnable| here().tasks.parked.set(Some(runnable));
         // SAFETY: the future is neither `Send` nor `'static`. The `Runnable` stays in this thread's
         // table until it is dropped here, in teardown at the latest, and async-task's waker never
         // leaves `Guarded::poll`. `park` is `Send + Sync + 'static`.
@@ -307,7 +307,7 @@ impl<F> Guarded<F> {
     fn drop_future(self: Pin<&mut Self>) {
         let mut future = self.project().future;
         if future.is_some() {
-            with(|core| core.guarded(|| future.set(None)));
+            here().guarded(|| future.set(None));
         }
     }
 }
@@ -317,7 +317,7 @@ impl<F: Future> Future for Guarded<F> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let waker = std::mem::ManuallyDrop::new(with(|core| core.tasks.current.get()).waker());
+        let waker = std::mem::ManuallyDrop::new(here().tasks.current.get().waker());
         let future = self.as_mut().project().future.as_pin_mut().expect("a task ends only once");
         let poll = || future.poll(&mut Context::from_waker(&waker));
         let result = match catch_unwind(AssertUnwindSafe(poll)) {
@@ -330,10 +330,9 @@ impl<F: Future> Future for Guarded<F> {
             Err(payload) => Err(payload),
         };
         self.drop_future();
-        with(|core| {
-            // async-task wakes the `JoinHandle`'s waiter next.
-            core.tasks.cause.set(Cause::Join);
-            Poll::Ready(Outcome::new(result, core.id.get()))
-        })
+        let core = here();
+        // async-task wakes the `JoinHandle`'s waiter next.
+        core.tasks.cause.set(Cause::Join);
+        Poll::Ready(Outcome::new(result, core.id.get()))
     }
 }

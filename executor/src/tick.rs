@@ -7,7 +7,7 @@ use crate::early::{self, Release};
 use crate::home::LoopId;
 use crate::jobs::{Job, Lane};
 use crate::observe::Location;
-use crate::state::{Core, has_loop, with, with_loop};
+use crate::state::{Core, has_loop, here, loop_for};
 use crate::waker::TaskKey;
 
 /// Runs `f` once the current callback has returned, before any microtask: `process.nextTick`.
@@ -21,7 +21,7 @@ use crate::waker::TaskKey;
 #[track_caller]
 pub fn queue_tick(f: impl FnOnce() + 'static) {
     let site = std::panic::Location::caller();
-    with_loop("queue_tick", |core| core.queue_own(Lane::Tick, Job::call(f), site));
+    loop_for("queue_tick").queue_own(Lane::Tick, Job::call(f), site);
 }
 
 /// Runs `f` once the current callback and its ticks have run: `queueMicrotask`.
@@ -35,7 +35,7 @@ pub fn queue_tick(f: impl FnOnce() + 'static) {
 #[track_caller]
 pub fn queue_microtask(f: impl FnOnce() + 'static) {
     let site = std::panic::Location::caller();
-    with_loop("queue_microtask", |core| core.queue_own(Lane::Microtask, Job::call(f), site));
+    loop_for("queue_microtask").queue_own(Lane::Microtask, Job::call(f), site);
 }
 
 /// Resumes where a [`queue_tick`] callback would run: `process.nextTick`.
@@ -97,7 +97,8 @@ impl Place {
         let site = std::panic::Location::caller();
         let start = move |core: &Core| core.queue_own(lane, Job::Vacant, site);
         if has_loop() {
-            with(|core| Place { home: core.id.get(), place: start(core) })
+            let core = here();
+            Place { home: core.id.get(), place: start(core) }
         } else {
             Place { home: LoopId::EARLY, place: early::defer(Box::new(start), Release::Job).into() }
         }
@@ -109,29 +110,27 @@ impl Place {
         if !self.home.is_current() {
             (self.home, self.place) = early::claim(self.home, self.place as u32);
         }
-        with(|core| {
-            let queue = core.lane(lane);
-            if queue.has_passed(self.place) {
-                return Poll::Ready(());
-            }
-            let old = match TaskKey::of(cx.waker()) {
-                Some(key) => queue.replace(self.place, Job::Resume(key)),
-                None => queue.replace(self.place, wake_job(cx.waker())),
-            };
-            drop(old.into_callback());
-            Poll::Pending
-        })
+        let core = here();
+        let queue = core.lane(lane);
+        if queue.has_passed(self.place) {
+            return Poll::Ready(());
+        }
+        let old = match TaskKey::of(cx.waker()) {
+            Some(key) => queue.replace(self.place, Job::Resume(key)),
+            None => queue.replace(self.place, wake_job(cx.waker())),
+        };
+        drop(old.into_callback());
+        Poll::Pending
     }
 
     #[inline(always)]
     fn cancel(&mut self, lane: Lane) {
         if self.home.is_current() {
-            with(|core| {
-                let queue = core.lane(lane);
-                if !queue.has_passed(self.place) {
-                    drop(queue.replace(self.place, Job::Vacant).into_callback());
-                }
-            });
+            let core = here();
+            let queue = core.lane(lane);
+            if !queue.has_passed(self.place) {
+                drop(queue.replace(self.place, Job::Vacant).into_callback());
+            }
         } else if self.home == LoopId::EARLY {
             early::abandon(self.place as u32);
         }
@@ -141,7 +140,7 @@ impl Place {
 
 fn wake_job(waker: &Waker) -> Job {
     let waker = waker.clone();
-    Job::call(move || with(|core| core.resume_through(waker)))
+    Job::call(move || here().resume_through(waker))
 }
 
 macro_rules! job_future {

@@ -127,6 +127,7 @@ impl Core {
             let now = match source.deadline() {
                 None => continue,
                 Some(Duration::ZERO) => None,
+                Some(deadline) if self.clock.is_far_from(deadline) => continue,
                 Some(deadline) => match self.read_clock() {
                     now if now < deadline => continue,
                     now => Some(now),

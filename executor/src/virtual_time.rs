@@ -9,7 +9,7 @@ use crate::completion::Done;
 use crate::inbox::Message;
 use crate::op::{Kind, Op};
 use crate::poll::Pause;
-use crate::state::{Core, with};
+use crate::state::{Core, here};
 
 /// After this many turns in a row with no wait, time moves all the same, so that a spin ends.
 const PATIENCE: u32 = 1000;
@@ -173,8 +173,10 @@ impl Core {
     }
 }
 
-static HOLD: Kind = Kind::new("hold_clock")
-    .on_cancel(|_| with(|core| core.virtual_time.holds.set(core.virtual_time.holds.get() - 1)));
+static HOLD: Kind = Kind::new("hold_clock").on_cancel(|_| {
+    let core = here();
+    core.virtual_time.holds.set(core.virtual_time.holds.get() - 1)
+});
 
 /// Keeps the virtual clock from jumping until it is dropped. See [`hold_clock`].
 #[derive(Debug)]
@@ -192,7 +194,8 @@ pub fn hold_clock() -> ClockHold {
     let _op = Op::start(&HOLD, |id| {
         id.set_ref(false);
         id.arm();
-        with(|core| core.virtual_time.holds.set(core.virtual_time.holds.get() + 1));
+        let core = here();
+        core.virtual_time.holds.set(core.virtual_time.holds.get() + 1);
     });
     ClockHold { _op }
 }

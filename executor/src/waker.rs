@@ -11,7 +11,7 @@ use crate::jobs::{Job, Lane};
 use crate::observe::Entry;
 use crate::op::{Kind, Op};
 use crate::phase::Phase;
-use crate::state::{Core, with};
+use crate::state::{Core, here};
 use crate::task::Turnout;
 
 const SERIAL_BITS: u32 = u16::BITS;
@@ -76,13 +76,12 @@ pub(crate) enum Cause {
 
 fn wake(data: *const ()) {
     let key = TaskKey(data.addr() as u64);
-    with(|core| {
-        if core.id.get().tag() == key.tag() {
-            core.wake(key);
-        } else if let Some((_, inbox)) = LoopId::find(key.tag()) {
-            inbox.wake(key);
-        }
-    });
+    let core = here();
+    if core.id.get().tag() == key.tag() {
+        core.wake(key);
+    } else if let Some((_, inbox)) = LoopId::find(key.tag()) {
+        inbox.wake(key);
+    }
 }
 
 static RATIONED: Kind = Kind::new("rationed wake");
@@ -105,7 +104,7 @@ impl Core {
 
     #[cold]
     fn ration(&self, ticket: crate::task::Ticket, site: crate::observe::Location) {
-        let resume = move || with(|core| core.redeem(ticket));
+        let resume = move || here().redeem(ticket);
         Op::once_at(self, &RATIONED, site, resume).id().queue(Phase::Check);
     }
 
