@@ -1,9 +1,17 @@
 //! Setting up a loop.
 
+use std::rc::Rc;
+
 use nodeloop_executor::{Clock, Compat, Config, Loop};
 use nodeloop_io::LARGEST_POOL;
 
 use crate::MainResult;
+use crate::diagnostics::TickLimit;
+#[cfg(feature = "trace")]
+use crate::trace::Trace;
+
+/// The environment variable that turns the trace on.
+pub(crate) const TRACE_VARIABLE: &str = "NODELOOP_TRACE";
 
 /// Runs `main` as the body of a Node script, and then the loop until nothing holds it.
 ///
@@ -32,7 +40,10 @@ pub fn block_on<F: Future>(main: F) -> F::Output {
 pub struct Builder {
     clock: Clock,
     compat: Compat,
-    pool_size: Option<usize>,
+    pub(crate) pool_size: Option<usize>,
+    max_tick_depth: Option<usize>,
+    #[cfg(feature = "trace")]
+    trace: Option<Trace>,
 }
 
 impl Builder {
@@ -68,6 +79,29 @@ impl Builder {
         self
     }
 
+    /// Makes endless ticks or microtasks end the loop, with a panic that names their line.
+    ///
+    /// A tick or microtask is one deeper than the one that queued it. Those that multiply never
+    /// get deep, so it is also an error to run 1,000 times `depth` of them in a row, or a million
+    /// if that is more. `on_uncaught` cannot catch either. By default there is no limit, as in Node.
+    ///
+    /// # Panics
+    /// If `depth` is 0.
+    #[doc(alias = "maxTickDepth")]
+    #[track_caller]
+    pub fn max_tick_depth(mut self, depth: usize) -> Self {
+        assert!(depth > 0, "a `max_tick_depth` of 0 would forbid every tick: give it 1 or more");
+        self.max_tick_depth = Some(depth);
+        self
+    }
+
+    /// Records what the loop does, whatever `NODELOOP_TRACE` says.
+    #[cfg(feature = "trace")]
+    pub fn trace(mut self, trace: Trace) -> Self {
+        self.trace = Some(trace);
+        self
+    }
+
     /// As [`block_on`], with these options.
     #[track_caller]
     pub fn block_on<F: Future>(self, main: F) -> F::Output {
@@ -84,20 +118,51 @@ impl Builder {
     /// Makes a [`Loop`] for you to drive.
     ///
     /// # Panics
-    /// If this thread already has a loop.
+    /// If this thread already has a loop, or if the trace's file cannot be made.
     #[track_caller]
     pub fn build(self) -> Loop {
-        self.build_with(Config::default())
+        self.build_with(Config::default(), true)
     }
 
-    /// Makes a loop with the hooks in `config`.
+    /// Makes a loop with the hooks in `config`, and with no trace unless `may_trace`.
     #[track_caller]
-    pub(crate) fn build_with(self, mut config: Config) -> Loop {
+    pub(crate) fn build_with(self, mut config: Config, may_trace: bool) -> Loop {
         config.clock = self.clock;
         config.compat = self.compat;
         config.install_reactor = nodeloop_io::INSTALL_REACTOR;
+        if may_trace {
+            self.start_trace(&mut config);
+        }
+        if let Some(depth) = self.max_tick_depth {
+            config.observers.push(Rc::new(TickLimit::new(depth)));
+        }
         Loop::with_config(config, || {
             self.pool_size.into_iter().for_each(nodeloop_io::set_pool_size)
         })
     }
+
+    #[cfg(feature = "trace")]
+    #[track_caller]
+    fn start_trace(&self, config: &mut Config) {
+        let trace = self.trace.clone().map_or_else(Trace::from_env, |trace| Ok(Some(trace)));
+        match trace.and_then(|trace| trace.map(|trace| trace.start(config)).transpose()) {
+            Ok(observer) => config.observers.extend(observer),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    #[cfg(not(feature = "trace"))]
+    fn start_trace(&self, _: &mut Config) {
+        static CHECK: std::sync::Once = std::sync::Once::new();
+        CHECK.call_once(|| {
+            if trace_setting().is_some() {
+                eprintln!("{TRACE_VARIABLE} is ignored: build with nodeloop's `trace` feature");
+            }
+        });
+    }
+}
+
+/// The value of the variable, unless it asks for no trace.
+pub(crate) fn trace_setting() -> Option<std::ffi::OsString> {
+    std::env::var_os(TRACE_VARIABLE).filter(|value| !value.is_empty() && value != "0")
 }

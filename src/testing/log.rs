@@ -42,9 +42,11 @@ impl Log {
         log.lines()
     }
 
-    /// Adds a line.
+    /// Adds a line. A trace shows it under the callback that logged it.
     pub fn push(&self, line: impl Display) {
         let line = line.to_string();
+        #[cfg(feature = "trace")]
+        crate::trace::logged(&line);
         self.lock().push(line);
     }
 

@@ -1,6 +1,14 @@
 //! Tools for testing order and time.
+//!
+//! [`Log`] records one order, and [`explore`] finds every order that a real machine could give.
 
+mod explore;
 mod log;
+mod time;
 
+pub use explore::{
+    Ending, Explorer, Order, Orders, ParseTokenError, Shortfall, Token, assert_fixed_order, explore,
+};
 pub use log::Log;
-pub use nodeloop_executor::busy_wait;
+pub use nodeloop_executor::{ClockHold, busy_wait, hold_clock, until_idle as run_until_idle};
+pub use time::advance;

@@ -1,1 +1,153 @@
-//! A record of each turn, phase and callback.
+//! A record of each turn, phase and callback: who scheduled it, how long it waited and ran.
+//!
+//! Turn it on with [`Builder::trace`](crate::Builder::trace), or with a variable:
+//!
+//! | `NODELOOP_TRACE` | Gives |
+//! |---|---|
+//! | `1` | an account on stderr, between the program's own lines |
+//! | `run.json` | the Trace Event format, which Perfetto opens |
+//! | `run.html` | one page that needs nothing else, to step through |
+
+mod account;
+mod export;
+mod timeline;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::{Rc, Weak};
+use std::sync::{Mutex, PoisonError};
+
+use nodeloop_executor::Config;
+
+use crate::builder::{TRACE_VARIABLE, trace_setting};
+use crate::observe::Observer;
+use account::Account;
+use export::{Export, Format};
+use timeline::Recorder;
+
+/// Where a trace goes, for [`Builder::trace`](crate::Builder::trace).
+///
+/// A file is written when the loop ends, also by a panic or [`exit`](crate::exit). If several loops
+/// of a process are given `run.html`, the later ones write `run.2.html`, `run.3.html` and so on.
+#[derive(Clone, Debug)]
+#[must_use = "a trace does nothing until it is given to `Builder::trace`"]
+pub struct Trace {
+    /// `None` for stderr.
+    file: Option<(PathBuf, Format)>,
+    keep: usize,
+}
+
+impl Trace {
+    /// An account on stderr, written as things happen.
+    pub fn stderr() -> Self {
+        Trace { file: None, keep: 100_000 }
+    }
+
+    /// A page if `path` ends in `.html`, or Trace Events if it ends in `.json`.
+    ///
+    /// A page quotes the lines of source that it names, if their files can be read.
+    ///
+    /// # Errors
+    /// If `path` ends in neither, or cannot be written. The message names it.
+    pub fn file(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        let unknown =
+            || io::Error::new(io::ErrorKind::InvalidInput, "its name must end in .html or .json");
+        let check = || {
+            let format = Format::of(path).ok_or_else(unknown)?;
+            // It is not emptied yet, because it may be the trace of an earlier loop.
+            File::options().append(true).create(true).open(path)?;
+            Ok(Trace { file: Some((std::path::absolute(path)?, format)), ..Trace::stderr() })
+        };
+        check().map_err(|error| cannot_write(path, &error))
+    }
+
+    /// The trace that `NODELOOP_TRACE` asks for; none if it is unset, empty or `0`.
+    ///
+    /// # Errors
+    /// As [`file`](Self::file). A loop panics with the same message, so a program calls this only
+    /// to report it in its own way.
+    pub fn from_env() -> io::Result<Option<Self>> {
+        let trace = trace_setting()
+            .map(|value| if value == "1" { Ok(Trace::stderr()) } else { Trace::file(value) });
+        trace.transpose().map_err(|error| {
+            let cure = format!("set {TRACE_VARIABLE} to 1, or to a file that can be written");
+            io::Error::new(error.kind(), format!("{error}; {cure}"))
+        })
+    }
+
+    /// Sets how many of the latest events a file keeps: 100,000 by default, and at least 1. Each
+    /// turn, phase, sleep, callback and note is one.
+    pub fn keep(mut self, events: usize) -> Self {
+        self.keep = events.max(1);
+        self
+    }
+
+    /// Makes the observer for a loop that is about to start.
+    pub(crate) fn start(self, config: &Config) -> io::Result<Rc<dyn Observer>> {
+        let ordinal = count_loop(self.file.as_ref().map(|(path, _)| path.clone()));
+        let Some((mut path, format)) = self.file else {
+            return Ok(listen(Account::new(ordinal)));
+        };
+        if ordinal > 1 {
+            path.set_extension(format!("{ordinal}.{}", format.extension()));
+        }
+        let file = File::create(&path).map_err(|error| cannot_write(&path, &error))?;
+        let export = Export { file, path, format, clock: config.clock, compat: config.compat };
+        Ok(listen(Recorder::new(self.keep, export)))
+    }
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot write the trace to {path:?}: {error}"))
+}
+
+/// Counts, from 1, the loops of this process that have been traced to one place.
+fn count_loop(path: Option<PathBuf>) -> u64 {
+    static LOOPS: Mutex<BTreeMap<Option<PathBuf>, u64>> = Mutex::new(BTreeMap::new());
+    let mut loops = LOOPS.lock().unwrap_or_else(PoisonError::into_inner);
+    *loops.entry(path).and_modify(|count| *count += 1).or_insert(1)
+}
+
+/// An observer that also takes lines of the program's output.
+trait Listener: Observer {
+    /// `printed` says whether the program has shown the line itself.
+    fn note(&self, line: &dyn Display, printed: bool);
+}
+
+thread_local! {
+    /// The traces of this thread. There are two only while a second loop is being refused.
+    static LISTENERS: RefCell<Vec<Weak<dyn Listener>>> = const { RefCell::new(Vec::new()) };
+}
+
+fn listen<L: Listener + 'static>(listener: L) -> Rc<dyn Observer> {
+    let listener = Rc::new(listener);
+    LISTENERS.with_borrow_mut(|listeners| {
+        listeners.retain(|other| other.strong_count() > 0);
+        listeners.push(Rc::<L>::downgrade(&listener));
+    });
+    listener
+}
+
+fn tell(line: &dyn Display, printed: bool) {
+    let find = |listeners: &RefCell<Vec<_>>| listeners.borrow().iter().find_map(Weak::upgrade);
+    let listener: Option<Rc<dyn Listener>> = LISTENERS.try_with(find).ok().flatten();
+    if let Some(listener) = listener {
+        listener.note(line, printed);
+    }
+}
+
+/// Shows a line that the program has printed in this loop's trace file, under the callback that is
+/// running. It keeps 1,000 characters, and does nothing if there is no such file.
+pub fn note(line: impl Display) {
+    tell(&line, true);
+}
+
+/// As [`note`], for a line that nobody has printed, and so one that stderr shows too.
+pub(crate) fn logged(line: &str) {
+    tell(&line, false);
+}

@@ -1,0 +1,92 @@
+//! The choices of one run, as text.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::MOST_SLACK;
+
+/// Pairs of a question's number and its answer, in order. Any other answer is 0.
+pub(super) type Answers = Vec<(u32, u32)>;
+
+pub(super) fn answer(answers: &Answers, question: u32) -> u32 {
+    answers.binary_search_by_key(&question, |(number, _)| *number).map_or(0, |at| answers[at].1)
+}
+
+/// Names one order of a program, for [`Explorer::replay`](super::Explorer::replay).
+///
+/// It converts to and from a word such as `s4-t1.2-j0.1`, which needs no quoting in a shell.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Token {
+    /// In milliseconds.
+    pub(super) slack: u32,
+    /// How many milliseconds pass before each reading of the clock.
+    pub(super) drifts: Answers,
+    /// Which option is taken each time that the pool leaves several.
+    pub(super) picks: Answers,
+}
+
+impl Token {
+    /// The slack that its drifts leave.
+    pub(super) fn spare(&self) -> u32 {
+        self.slack - self.drifts.iter().map(|(_, millis)| millis).sum::<u32>()
+    }
+
+    /// The same, with `millis` more before one reading.
+    pub(super) fn delayed(&self, reading: u32, millis: u32) -> Token {
+        let mut token = self.clone();
+        match token.drifts.binary_search_by_key(&reading, |(number, _)| *number) {
+            Ok(at) => token.drifts[at].1 += millis,
+            Err(at) => token.drifts.insert(at, (reading, millis)),
+        }
+        token
+    }
+
+    fn parse(text: &str) -> Option<Token> {
+        let mut parts = text.strip_prefix('s')?.split('-');
+        let slack = parts.next()?.parse().ok().filter(|slack| *slack <= MOST_SLACK)?;
+        let mut token = Token { slack, drifts: Vec::new(), picks: Vec::new() };
+        for part in parts {
+            let (letter, pair) = part.split_at_checked(1)?;
+            let (number, value) = pair.split_once('.')?;
+            let (number, value) = (number.parse().ok()?, value.parse().ok()?);
+            let answers = match letter {
+                "t" if (1..=token.spare()).contains(&value) => &mut token.drifts,
+                "j" => &mut token.picks,
+                _ => return None,
+            };
+            if answers.last().is_some_and(|(last, _)| *last >= number) {
+                return None;
+            }
+            answers.push((number, value));
+        }
+        Some(token)
+    }
+}
+
+impl fmt::Display for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "s{}", self.slack)?;
+        self.drifts.iter().try_for_each(|(number, millis)| write!(f, "-t{number}.{millis}"))?;
+        self.picks.iter().try_for_each(|(number, option)| write!(f, "-j{number}.{option}"))
+    }
+}
+
+impl FromStr for Token {
+    type Err = ParseTokenError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Token::parse(text).ok_or_else(|| ParseTokenError(text.to_owned()))
+    }
+}
+
+/// The text is not a [`Token`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ParseTokenError(String);
+
+impl fmt::Display for ParseTokenError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} is not a replay token: copy one, such as s4-t1.2, from an order", self.0)
+    }
+}
+
+impl std::error::Error for ParseTokenError {}
