@@ -19,7 +19,7 @@ pub use nodeloop_executor::{
     on_uncaught, phase, queue_in, queue_microtask, queue_tick, set_immediate, source, spawn,
     spawn_eager, yield_to,
 };
-pub use nodeloop_io::{Blocking, fs, spawn_blocking};
+pub use nodeloop_io::{Blocking, fs, io, net, spawn_blocking};
 pub use nodeloop_macros::{main, test};
 pub use nodeloop_timers::{
     Elapsed, Interval, Sleep, Tick, Timeout, TimerHandle, interval, js_delay, set_interval,

@@ -1,0 +1,44 @@
+//! What TCP and Unix listeners have in common.
+
+/// The methods of a listener, for a struct around an `Async` of the standard library's.
+macro_rules! listener {
+    ($name:ident, $stream:ident, $address:ty) => {
+        static ACCEPT: Kind = kind(concat!(stringify!($name), "::accept"));
+
+        impl $name {
+            /// Resumes in the poll phase with the next connection: the `connection` event.
+            ///
+            /// It holds the loop while it waits, and dropping it loses nothing.
+            ///
+            /// # Errors
+            /// An error leaves the listener usable. If the process is out of descriptors, the
+            /// connection stays in the backlog and the error repeats, so sleep before trying again.
+            #[doc(alias = "connection")]
+            #[track_caller]
+            pub fn accept(&self) -> impl Future<Output = io::Result<($stream, $address)>> {
+                let site = Location::caller();
+                self.0.call(Direction::Read, &ACCEPT, move |listener| {
+                    let (stream, address) = listener.accept()?;
+                    Ok(($stream(Async::new_at(stream, site)?), address))
+                })
+            }
+
+            /// The connections of [`accept`](Self::accept), as a stream that never ends.
+            #[track_caller]
+            pub fn incoming(&self) -> impl futures::Stream<Item = io::Result<$stream>> + Unpin {
+                let site = Location::caller();
+                let label = crate::reactor::Label(&ACCEPT, site);
+                let mut place = self.0.place_as(Direction::Read, label).ticketed();
+                let accept = move || Async::new_at(self.0.get_ref().accept()?.0, site).map($stream);
+                futures::stream::poll_fn(move |cx| place.poll(cx, accept).map(Some))
+            }
+
+            /// Stops listening now, and resumes as a tick, where an idle server's `close` event
+            /// comes in Node. Connections that were accepted stay open.
+            #[track_caller]
+            pub fn close(self) -> nodeloop_executor::NextTick {
+                nodeloop_executor::next_tick()
+            }
+        }
+    };
+}

@@ -1,0 +1,98 @@
+//! From names to addresses: Node's `dns.lookup`.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
+use std::vec::IntoIter;
+
+use futures::FutureExt;
+use nodeloop_executor::next_tick;
+use nodeloop_executor::source::Kind;
+
+use crate::pool::{self, Route};
+use sealed::{Sealed, Target};
+
+static LOOKUP: Kind = Kind::new("lookup_host").job();
+
+/// Finds the addresses of `host`, such as `"localhost:80"`, in the system's order: `dns.lookup`.
+///
+/// A name goes to the pool now, where lookups take half the threads at most, and resumes in the
+/// poll phase. It holds the loop, and dropping the future cancels nothing. A literal address
+/// resumes as a tick.
+///
+/// # Errors
+/// If the name is unknown, or has no valid port.
+///
+/// # Panics
+/// The future panics if it is polled on another thread, or after its loop has ended.
+#[doc(alias = "lookup", alias = "getaddrinfo")]
+#[track_caller]
+pub fn lookup_host<A: ToSocketAddrs>(
+    host: A,
+) -> impl Future<Output = io::Result<IntoIter<SocketAddr>>> + use<A> {
+    let name = match host.target() {
+        Target::Literal(list) => return next_tick().map(|()| Ok(list.into_iter())).left_future(),
+        Target::Name(name) => name,
+    };
+    let look_up = move || {
+        std::net::ToSocketAddrs::to_socket_addrs(&name).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot look up {name:?} as host:port: {error}"))
+        })
+    };
+    pool::start(&LOOKUP, Route::Lookup, look_up).right_future()
+}
+
+pub(super) fn no_addresses() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, "there is no address to connect to")
+}
+
+/// An address, a list of them, or a name and a port: the types of `std::net::ToSocketAddrs`.
+///
+/// That trait cannot tell a name from a literal address without blocking. This one is sealed.
+pub trait ToSocketAddrs: Sealed {}
+
+impl<T: Sealed + ?Sized> ToSocketAddrs for T {}
+
+mod sealed {
+    #[derive(Debug)]
+    pub enum Target {
+        Literal(Vec<std::net::SocketAddr>),
+        /// `host:port`.
+        Name(String),
+    }
+
+    pub trait Sealed {
+        fn target(&self) -> Target;
+    }
+}
+
+macro_rules! targets {
+    ($($($type:ty),+ => |$this:ident| $target:expr;)+) => {$($(
+        impl Sealed for $type {
+            fn target(&self) -> Target {
+                let $this = self;
+                $target
+            }
+        }
+    )+)+};
+}
+
+targets! {
+    SocketAddr => |address| Target::Literal(vec![*address]);
+    SocketAddrV4, SocketAddrV6, (IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16) =>
+        |address| Target::Literal(vec![SocketAddr::from(*address)]);
+    [SocketAddr], Vec<SocketAddr> => |list| Target::Literal(list.to_vec());
+    str, String => |text| match text.parse::<SocketAddr>() {
+        Ok(address) => address.target(),
+        Err(_) => Target::Name(text.to_owned()),
+    };
+    (&str, u16), (String, u16) => |pair| match pair.0.parse::<IpAddr>() {
+        Ok(ip) => (ip, pair.1).target(),
+        Err(_) => Target::Name(format!("{}:{}", pair.0, pair.1)),
+    };
+}
+
+impl<T: Sealed + ?Sized> Sealed for &T {
+    fn target(&self) -> Target {
+        (**self).target()
+    }
+}

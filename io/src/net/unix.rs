@@ -1,0 +1,74 @@
+//! Unix domain sockets: Node's `net.Server` and `net.Socket` with a path.
+
+use std::io;
+use std::os::unix::net::{self, SocketAddr};
+use std::panic::Location;
+use std::path::Path;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use nodeloop_executor::source::Kind;
+use socket2::SockAddr;
+
+use super::stream;
+use crate::io::Async;
+use crate::reactor::{Direction, Label, kind};
+
+static CONNECT: Kind = kind("UnixStream::connect");
+
+/// A server on a Unix socket. See [how sockets behave](super#how-sockets-behave).
+///
+/// As in `std`, and unlike in Node, closing it leaves its file in place.
+pub struct UnixListener(Async<net::UnixListener>);
+
+socket!(UnixListener, net::UnixListener, SocketAddr);
+listener!(UnixListener, UnixStream, SocketAddr);
+
+impl UnixListener {
+    /// Listens on `path` from now on: `server.listen(path)`.
+    ///
+    /// # Errors
+    /// If the path exists, is too long, or cannot be made.
+    ///
+    /// # Panics
+    /// On a thread with no loop.
+    #[doc(alias = "listen")]
+    #[track_caller]
+    pub fn bind(path: impl AsRef<Path>) -> io::Result<Self> {
+        UnixListener::from_std(net::UnixListener::bind(path)?)
+    }
+}
+
+/// A connection over a Unix socket. See [how sockets behave](super#how-sockets-behave).
+///
+/// `&UnixStream` is `AsyncRead` and `AsyncWrite` too, so two tasks can share one in an `Rc`.
+pub struct UnixStream(Async<net::UnixStream>);
+
+socket!(UnixStream, net::UnixStream, SocketAddr);
+// A read also stops short at a message that carries descriptors or credentials.
+stream!(UnixStream, SocketAddr, short_reads_drain: false);
+
+impl UnixStream {
+    /// Connects to `path`, and resumes in the poll phase: `net.connect(path)`.
+    ///
+    /// It holds the loop, and dropping it gives up.
+    ///
+    /// # Errors
+    /// In the pending phase, if nobody listens there, or the listener's backlog is full.
+    #[doc(alias = "createConnection")]
+    #[track_caller]
+    pub fn connect<P: AsRef<Path>>(path: P) -> impl Future<Output = io::Result<Self>> + use<P> {
+        let connect = stream::connect(SockAddr::unix(path), Label(&CONNECT, Location::caller()));
+        async { connect.await.map(UnixStream) }
+    }
+
+    /// Two sockets that are connected to each other.
+    ///
+    /// # Panics
+    /// On a thread with no loop.
+    #[track_caller]
+    pub fn pair() -> io::Result<(Self, Self)> {
+        let (one, other) = net::UnixStream::pair()?;
+        Ok((UnixStream::from_std(one)?, UnixStream::from_std(other)?))
+    }
+}

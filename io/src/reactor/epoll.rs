@@ -1,0 +1,137 @@
+//! Linux's fast path: the `Poller`'s own epoll instance, used directly and in edge mode.
+//!
+//! `Poller::wait` makes up to five system calls where one will do, and `Poller::add` cannot ask for
+//! `EPOLLRDHUP`, without which an end of stream that arrives with the last data would be lost.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::task::Wake;
+use std::time::Instant;
+
+use nodeloop_executor::source::Wait;
+use polling::Poller;
+use rustix::buffer::spare_capacity;
+use rustix::event::epoll::{self, EventData, EventFlags as Flags};
+use rustix::event::{EventfdFlags, Timespec, eventfd};
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
+
+use super::{Descriptor, Event};
+
+/// Whether an event leaves its descriptor disarmed.
+pub const ONESHOT: bool = false;
+
+const NOTIFIER: u64 = u64::MAX - 1;
+const TIMER: u64 = u64::MAX - 2;
+const ZERO: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
+const BROKEN: Flags = Flags::HUP.union(Flags::ERR);
+const UNUSUAL: Flags = BROKEN.union(Flags::RDHUP).union(Flags::PRI);
+const INTEREST: Flags = UNUSUAL.union(Flags::IN).union(Flags::OUT).union(Flags::ET);
+
+/// In edge mode every write to the notifier and every expiry of the timer is a new event, so
+/// neither is ever read.
+pub struct Driver {
+    pub poller: Poller,
+    notifier: OwnedFd,
+    /// More punctual than the timeout of `epoll_pwait2`, to which the kernel adds 50 µs of slack.
+    timer: OwnedFd,
+}
+
+/// What one waiting thread keeps between waits.
+pub struct Buffer {
+    events: Vec<epoll::Event>,
+    /// The time that the timer was last set for.
+    alarm: Option<Instant>,
+}
+
+impl Buffer {
+    pub fn new() -> Self {
+        Buffer { events: Vec::with_capacity(1024), alarm: None }
+    }
+}
+
+impl Driver {
+    pub fn new() -> io::Result<Self> {
+        let poller = Poller::new()?;
+        let notifier = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let timer = time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)?;
+        epoll::add(&poller, &notifier, EventData::new_u64(NOTIFIER), Flags::IN | Flags::ET)?;
+        epoll::add(&poller, &timer, EventData::new_u64(TIMER), Flags::IN | Flags::ET)?;
+        Ok(Driver { poller, notifier, timer })
+    }
+
+    /// # Safety
+    /// None here; the portable driver needs `delete` to come before the descriptor is closed.
+    pub unsafe fn add(&self, descriptor: Descriptor<'_>, index: usize) -> io::Result<()> {
+        Ok(epoll::add(&self.poller, descriptor, EventData::new_u64(index as u64), INTEREST)?)
+    }
+
+    /// Has the descriptor report again if it is ready now.
+    pub fn arm(&self, descriptor: Descriptor<'_>, index: usize, _: [bool; 2]) -> io::Result<()> {
+        Ok(epoll::modify(&self.poller, descriptor, EventData::new_u64(index as u64), INTEREST)?)
+    }
+
+    #[inline]
+    pub fn wait(
+        &self,
+        buffer: &mut Buffer,
+        wait: Wait,
+        mut report: impl FnMut(Event),
+    ) -> io::Result<()> {
+        loop {
+            let block = match wait {
+                Wait::No => false,
+                Wait::Until(deadline) => self.set_alarm(&mut buffer.alarm, deadline)?,
+                Wait::Forever => true,
+            };
+            buffer.events.clear();
+            let timeout = (!block).then_some(&ZERO);
+            match epoll::wait(&self.poller, spare_capacity(&mut buffer.events), timeout) {
+                Ok(_) | Err(rustix::io::Errno::INTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+            for &epoll::Event { flags, data, .. } in &buffer.events {
+                if data.u64() < TIMER {
+                    report(Event {
+                        index: data.u64() as usize,
+                        readable: flags.intersects(Flags::IN | UNUSUAL),
+                        writable: flags.intersects(Flags::OUT | BROKEN),
+                        unusual: flags.intersects(UNUSUAL),
+                    });
+                }
+            }
+            // An alarm that was set for an earlier wait is no reason to turn the loop.
+            let only_alarm = buffer.events.iter().all(|event| { event.data }.u64() == TIMER);
+            let due = matches!(wait, Wait::Until(deadline) if buffer.alarm == Some(deadline));
+            if !block || !only_alarm || due {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Sees to it that the timer rings by `deadline`. Returns false if that has passed.
+    fn set_alarm(&self, alarm: &mut Option<Instant>, deadline: Instant) -> io::Result<bool> {
+        let now = Instant::now();
+        if deadline <= now {
+            return Ok(false);
+        }
+        if alarm.is_none_or(|alarm| alarm <= now || alarm > deadline) {
+            let it_value = Timespec::try_from(deadline - now).map_err(io::Error::other)?;
+            let setting = Itimerspec { it_interval: ZERO, it_value };
+            time::timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting)?;
+            *alarm = Some(deadline);
+        }
+        Ok(true)
+    }
+}
+
+impl Wake for Driver {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        // It fails only after 2^64 writes.
+        let _ = rustix::io::write(&self.notifier, &1u64.to_ne_bytes());
+    }
+}
