@@ -9,6 +9,7 @@ use std::{fmt, mem};
 
 use crate::failure::Payload;
 use crate::observe::{Entry, Event, Location};
+use crate::op::{Kind, Op};
 use crate::phase::Phase;
 use crate::state::{Core, HALTED, has_loop, here, loop_for};
 
@@ -42,6 +43,8 @@ impl fmt::Debug for Uncaught {
         f.debug_tuple("Uncaught").field(&self.message()).finish()
     }
 }
+
+static RECOVERY: Kind = Kind::new("after uncaught");
 
 type OnUncaught = Box<dyn FnMut(&Uncaught)>;
 type OnBeforeExit = (Box<dyn FnMut()>, Location);
@@ -88,6 +91,10 @@ impl Core {
             result = catch_unwind(AssertUnwindSafe(call_each));
         });
         self.discard(uncaught);
+        // Node's `_fatalException` sets an empty immediate, and that extra turn shows in the order.
+        Op::once_at(self, &RECOVERY, std::panic::Location::caller(), || {})
+            .id()
+            .queue(Phase::Check);
         result
     }
 

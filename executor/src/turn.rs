@@ -109,14 +109,22 @@ impl Core {
     fn run_queue(&self, phase: Phase) {
         let queue = &self.phases.queues[phase as usize];
         let is_check = phase == Phase::Check;
-        self.phases.queued.set(self.phases.queued.get() & !phase.bit());
-        let count = queue.borrow().len();
-        for left in (0..count).rev() {
-            let Some(id) = queue.borrow_mut().pop_front() else { break };
-            let threw = self.fire(id).threw;
-            // Node's `processImmediate` starts afresh after an exception, and so skips one drain.
-            if left == 0 || !(is_check && (threw || self.is_node10())) {
-                self.drain();
+        // After an exception Node calls `processImmediate` afresh. That skips the drain before the
+        // next immediate, and if there is none, goes on to those that were set meanwhile.
+        let mut afresh = false;
+        loop {
+            self.phases.queued.set(self.phases.queued.get() & !phase.bit());
+            let count = queue.borrow().len();
+            for left in (0..count).rev() {
+                let Some(id) = queue.borrow_mut().pop_front() else { break };
+                let cleared = afresh && !id.is_armed();
+                afresh = (self.fire(id).threw && is_check) || cleared;
+                if !afresh && (left == 0 || !(is_check && self.is_node10())) {
+                    self.drain();
+                }
+            }
+            if !afresh || !self.phases.has_queued(phase) {
+                break;
             }
         }
     }
