@@ -3,6 +3,8 @@
 mod builder;
 pub mod diagnostics;
 mod events;
+#[cfg(feature = "hyper")]
+pub mod hyper;
 mod main_result;
 mod promise;
 pub mod testing;
@@ -19,7 +21,9 @@ pub use nodeloop_executor::{
     on_uncaught, phase, queue_in, queue_microtask, queue_tick, set_immediate, source, spawn,
     spawn_eager, yield_to,
 };
-pub use nodeloop_io::{Blocking, fs, io, net, spawn_blocking};
+#[cfg(unix)]
+pub use nodeloop_io::process;
+pub use nodeloop_io::{Blocking, fs, io, net, signal, spawn_blocking};
 pub use nodeloop_macros::{main, test};
 pub use nodeloop_timers::{
     Elapsed, Interval, Sleep, Tick, Timeout, TimerHandle, interval, js_delay, set_interval,

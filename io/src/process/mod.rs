@@ -1,0 +1,155 @@
+//! Child processes on Unix: Node's `child_process`, under `std::process`'s names.
+//!
+//! ```
+//! use nodeloop::process::Command;
+//!
+//! let output = nodeloop::block_on(Command::new("echo").arg("hello").output())?;
+//! assert_eq!(output.stdout, b"hello\n");
+//! # std::io::Result::Ok(())
+//! ```
+
+mod child;
+mod pipe;
+mod reaper;
+
+use std::ffi::OsStr;
+use std::io;
+use std::panic::Location;
+use std::path::Path;
+pub use std::process::{ExitStatus, Output, Stdio};
+
+pub use child::Child;
+pub use pipe::{ChildStderr, ChildStdin, ChildStdout};
+use reaper::Process;
+
+/// Describes a program to run, as `std::process::Command` does. No shell reads the arguments.
+#[doc(alias = "child_process")]
+#[derive(Debug)]
+pub struct Command {
+    command: std::process::Command,
+    /// Which of stdin, stdout and stderr the user has set.
+    chosen: [bool; 3],
+}
+
+impl Command {
+    /// Runs `program` with no arguments, in this process's environment and directory.
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        Command { command: std::process::Command::new(program), chosen: [false; 3] }
+    }
+
+    /// Adds an argument.
+    pub fn arg(&mut self, arg: impl AsRef<OsStr>) -> &mut Self {
+        self.args([arg])
+    }
+
+    /// Adds arguments.
+    pub fn args(&mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> &mut Self {
+        self.command.args(args);
+        self
+    }
+
+    /// Sets an environment variable.
+    pub fn env(&mut self, key: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
+        self.envs([(key, value)])
+    }
+
+    /// Sets environment variables.
+    pub fn envs<K: AsRef<OsStr>, V: AsRef<OsStr>>(
+        &mut self,
+        variables: impl IntoIterator<Item = (K, V)>,
+    ) -> &mut Self {
+        self.command.envs(variables);
+        self
+    }
+
+    /// Leaves an environment variable out.
+    pub fn env_remove(&mut self, key: impl AsRef<OsStr>) -> &mut Self {
+        self.command.env_remove(key);
+        self
+    }
+
+    /// Leaves out every environment variable so far.
+    pub fn env_clear(&mut self) -> &mut Self {
+        self.command.env_clear();
+        self
+    }
+
+    /// Sets the working directory.
+    #[doc(alias = "cwd")]
+    pub fn current_dir(&mut self, directory: impl AsRef<Path>) -> &mut Self {
+        self.command.current_dir(directory);
+        self
+    }
+
+    /// Sets the child's standard input.
+    pub fn stdin(&mut self, stdio: impl Into<Stdio>) -> &mut Self {
+        self.choose(0, stdio.into())
+    }
+
+    /// Sets the child's standard output.
+    pub fn stdout(&mut self, stdio: impl Into<Stdio>) -> &mut Self {
+        self.choose(1, stdio.into())
+    }
+
+    /// Sets the child's standard error.
+    pub fn stderr(&mut self, stdio: impl Into<Stdio>) -> &mut Self {
+        self.choose(2, stdio.into())
+    }
+
+    /// For the options of `std::os::unix::process::CommandExt`. Set the three streams here instead.
+    pub fn as_std_mut(&mut self) -> &mut std::process::Command {
+        &mut self.command
+    }
+
+    /// Starts the program now: `child_process.spawn`. Streams that were not set are inherited.
+    ///
+    /// # Errors
+    /// If the program cannot be started, or the process is out of descriptors or threads.
+    ///
+    /// # Panics
+    /// If a stream is piped, on a thread with no loop.
+    #[track_caller]
+    pub fn spawn(&mut self) -> io::Result<Child> {
+        Child::new(self.start([Stdio::inherit; 3])?, Location::caller())
+    }
+
+    /// Starts the program now, as [`spawn`](Self::spawn) does, and [waits](Child::wait) for it.
+    #[track_caller]
+    pub fn status(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
+        let (started, site) = (self.start([Stdio::inherit; 3]), Location::caller());
+        async move { Child::new(started?, site)?.wait_at(site).await }
+    }
+
+    /// Starts the program now, and [collects](Child::wait_with_output) what it prints:
+    /// `child_process.execFile`. Unless they were set, its input is empty and its outputs are piped.
+    #[doc(alias = "execFile")]
+    #[track_caller]
+    pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
+        let started = self.start([Stdio::null, Stdio::piped, Stdio::piped]);
+        let site = Location::caller();
+        async move { Child::new(started?, site)?.output_at(site).await }
+    }
+
+    fn choose(&mut self, stream: usize, stdio: Stdio) -> &mut Self {
+        self.chosen[stream] = true;
+        self.set(stream, stdio);
+        self
+    }
+
+    fn set(&mut self, stream: usize, stdio: Stdio) {
+        use std::process::Command as Std;
+        [Std::stdin::<Stdio>, Std::stdout, Std::stderr][stream](&mut self.command, stdio);
+    }
+
+    fn start(&mut self, defaults: [fn() -> Stdio; 3]) -> io::Result<reaper::Started> {
+        for (stream, default) in defaults.into_iter().enumerate() {
+            if !self.chosen[stream] {
+                self.set(stream, default());
+            }
+        }
+        Process::start(&mut self.command).map_err(|error| {
+            let program = self.command.get_program();
+            io::Error::new(error.kind(), format!("cannot start {program:?}: {error}"))
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! Our ends of a child's standard streams.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures::{AsyncRead, AsyncWrite};
+use nodeloop_executor::source::Kind;
+
+use crate::io::Async;
+use crate::reactor::{Direction, kind};
+
+/// Writes to a child's standard input. It behaves as [a socket](crate::net#how-sockets-behave)
+/// does. Closing or dropping it ends the child's input.
+#[derive(Debug)]
+pub struct ChildStdin(pub(super) Option<Async<File>>);
+
+impl AsyncWrite for ChildStdin {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        static WRITE: Kind = kind("ChildStdin::write");
+        let closed = || io::Error::new(io::ErrorKind::BrokenPipe, "the child's input was closed");
+        let pipe = self.0.as_ref().ok_or_else(closed)?;
+        pipe.place(Direction::Write, &WRITE).poll(cx, || pipe.get_ref().write(buf))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0 = None;
+        Poll::Ready(Ok(()))
+    }
+}
+
+macro_rules! reader {
+    ($name:ident, $what:literal) => {
+        #[doc = concat!("Reads a child's standard ", $what, ".")]
+        /// It behaves as [a socket](crate::net#how-sockets-behave) does.
+        #[derive(Debug)]
+        pub struct $name(pub(super) Async<File>);
+
+        impl AsyncRead for $name {
+            fn poll_read(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                buf: &mut [u8],
+            ) -> Poll<io::Result<usize>> {
+                static READ: Kind = kind(concat!(stringify!($name), "::read"));
+                self.0.place(Direction::Read, &READ).poll(cx, || self.0.get_ref().read(buf))
+            }
+        }
+    };
+}
+
+reader!(ChildStdout, "output");
+reader!(ChildStderr, "error");

@@ -1,0 +1,14 @@
+//! HTTP with [hyper](https://hyper.rs): [`serve`] for a tower service such as an axum `Router`,
+//! and the adapters for everything else. It needs the `hyper` feature.
+//!
+//! [`TcpStream`](crate::net::TcpStream) and `UnixStream` implement hyper's `Read` and `Write`
+//! themselves. Wrap any other stream, such as a TLS one, in [`Io`].
+
+mod connections;
+mod io;
+mod runtime;
+mod serve;
+
+pub use io::Io;
+pub use runtime::{Executor, Timer};
+pub use serve::{Serve, connection_builder, serve};
