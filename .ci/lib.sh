@@ -28,3 +28,13 @@ apt_install() {
         apt-get install --quiet --yes --no-install-recommends "$@"
     fi
 }
+
+# The crates that are published, as arguments for cargo.
+# shellcheck disable=SC2034
+PUBLISHED=(-p nodeloop -p nodeloop-executor -p nodeloop-io -p nodeloop-macros -p nodeloop-timers)
+
+# use_oldest_rust: puts the oldest supported Rust, with other systems' libraries, first on PATH.
+use_oldest_rust() {
+    conda_env rust-1.85 rust=1.85.1 rust-src rust-std-aarch64-apple-darwin rust-std-x86_64-pc-windows-msvc
+    export PATH=$TOOLS/rust-1.85/bin:$PATH CARGO_TARGET_DIR=$PWD/target/oldest
+}

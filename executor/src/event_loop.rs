@@ -18,7 +18,7 @@ use crate::observe::Entry;
 use crate::phase::Phase;
 use crate::poll::Pause;
 use crate::source::Wait;
-use crate::state::{Core, HALTED, THROWN, has_loop, here};
+use crate::state::{Core, HALTED, has_loop, here};
 use crate::turn::Mode;
 
 /// A loop that its owner drives: libuv's `uv_loop_t`.
@@ -279,13 +279,6 @@ impl Loop {
         if let Some(Err(error)) = reactor.map(|reactor| reactor.watch(wake)) {
             core.fail_with(format_args!("cannot start the thread that watches sockets: {error}"));
         }
-    }
-}
-
-impl Core {
-    /// Whether something happened between turns that the next run has to finish.
-    fn has_leftovers(&self) -> bool {
-        self.has_jobs() || self.is(THROWN | HALTED)
     }
 }
 

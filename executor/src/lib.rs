@@ -1,4 +1,4 @@
-//! The core of [nodeloop](https://docs.rs/nodeloop): phases, queues, tasks and the clock.
+//! The core of nodeloop: phases, queues, tasks and the clock.
 //!
 //! It knows neither timers nor sockets; those plug in through [`source`]. Programs should depend
 //! on `nodeloop`, which re-exports everything here. To read the code, start at `turn.rs`.
@@ -17,6 +17,8 @@ mod failure;
 mod home;
 mod immediate;
 mod inbox;
+#[cfg(all(test, loom))]
+mod inbox_model;
 mod jobs;
 mod join;
 mod lifecycle;

@@ -9,7 +9,7 @@ use crate::observe::Event;
 use crate::op::OpId;
 use crate::phase::Phase;
 use crate::source::{Pass, Source};
-use crate::state::{Core, HALTED, OBSERVED};
+use crate::state::{Core, HALTED, OBSERVED, THROWN};
 
 /// libuv's `uv_run_mode`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +44,9 @@ impl Core {
     /// Turns the loop, as Node's `SpinEventLoop` does. Returns whether it is still alive.
     pub fn spin(&self, mode: Mode) -> bool {
         let phases = &self.phases;
-        self.drain();
+        if self.has_leftovers() {
+            self.drain();
+        }
         loop {
             if self.is_alive() {
                 // Since libuv 1.45 timers end a turn, so one extra pass comes before the first.
@@ -69,6 +71,11 @@ impl Core {
     #[inline]
     pub fn is_alive(&self) -> bool {
         !self.is(HALTED) && (self.tasks.any_referenced() || self.ops.borrow().any_referenced())
+    }
+
+    /// Whether something happened between turns that the next run has to finish.
+    pub fn has_leftovers(&self) -> bool {
+        self.has_jobs() || self.is(THROWN | HALTED)
     }
 
     /// What poll left pending runs before check: eight rounds at most, as in libuv.

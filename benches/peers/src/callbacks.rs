@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use nodeloop::{immediate, queue_tick, set_timeout, sleep};
+use nodeloop::{Promise, immediate, queue_tick, set_timeout, sleep};
 
 use crate::measure::Stopwatch;
 
@@ -35,7 +35,15 @@ pub async fn run(name: &str) -> Option<Vec<f64>> {
             }
             1_000_000
         }
-        //PROMISE
+        "promise_then" => {
+            for _ in 0..2000 {
+                let last =
+                    (0..1000).fold(Promise::ok(0), |promise, _| promise.then(|count| count + 1));
+                let count = last.await.unwrap();
+                CALLS.set(CALLS.get() + count);
+            }
+            2_000_000
+        }
         _ => return None,
     };
     assert_eq!(CALLS.get(), calls);

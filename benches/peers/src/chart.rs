@@ -30,13 +30,19 @@ pub fn draw(rows: &[Row]) -> String {
     for ratio in [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0] {
         let (x, shade) = (x(ratio), if ratio == 1.0 { "#333" } else { "#ddd" });
         writeln!(svg, r#"<path d="M{x} {} V{bottom}" stroke="{shade}"/>"#, TOP - 6).unwrap();
-        writeln!(svg, r#"<text x="{x}" y="{}" text-anchor="middle">{ratio}</text>"#, TOP - 12).unwrap();
+        writeln!(svg, r#"<text x="{x}" y="{}" text-anchor="middle">{ratio}</text>"#, TOP - 12)
+            .unwrap();
     }
     for (index, row) in rows.iter().enumerate() {
         let y = TOP + index * ROW_HEIGHT;
         writeln!(svg, r#"<text x="12" y="{}">{}</text>"#, y + 16, row.label).unwrap();
-        let bars = [(y, TOKIO, row.ratio("tokio").map(|ratio| ("", ratio))), (y + 12, BEST, row.fastest_peer())];
-        for (y, colour, (name, ratio)) in bars.into_iter().filter_map(|(y, c, bar)| Some((y, c, bar?))) {
+        let bars = [
+            (y, TOKIO, row.ratio("tokio").map(|ratio| ("", ratio))),
+            (y + 12, BEST, row.fastest_peer()),
+        ];
+        for (y, colour, (name, ratio)) in
+            bars.into_iter().filter_map(|(y, c, bar)| Some((y, c, bar?)))
+        {
             let (left, right) = (x(ratio).min(ONE), x(ratio).max(ONE));
             writeln!(
                 svg,

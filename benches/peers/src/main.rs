@@ -47,7 +47,9 @@ fn compare(mut args: &[&str]) -> Result<()> {
                 samples = count.parse().ok().filter(|count| *count > 0).ok_or(USAGE)?;
                 args = rest;
             }
-            (name, _) if WORKLOADS.iter().any(|workload| workload.name == name) => chosen.push(name),
+            (name, _) if WORKLOADS.iter().any(|workload| workload.name == name) => {
+                chosen.push(name)
+            }
             (other, _) => {
                 let names: Vec<_> = WORKLOADS.iter().map(|workload| workload.name).collect();
                 return Err(format!("`{other}` is none of {}\n{USAGE}", names.join(", ")).into());

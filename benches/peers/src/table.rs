@@ -80,7 +80,13 @@ impl Results {
         installed
     }
 
-    pub fn add(&mut self, workload: &Workload, peer: &Peer, variant: &'static str, figures: &[f64]) {
+    pub fn add(
+        &mut self,
+        workload: &Workload,
+        peer: &Peer,
+        variant: &'static str,
+        figures: &[f64],
+    ) {
         for ((label, unit), figure) in workload.rows.iter().zip(figures) {
             let label = format!("{}, {label}", workload.name).trim_end_matches(", ").to_owned();
             let index = self.rows.iter().position(|row| row.label == label).unwrap_or_else(|| {
@@ -95,12 +101,16 @@ impl Results {
 
     pub fn markdown(&self) -> String {
         let head = ["Workload", "Unit"].into_iter().chain(PEERS.iter().map(|peer| peer.name));
-        let mut lines = vec![head.chain(["tokio ÷ ours", "best peer ÷ ours"]).map(String::from).collect()];
+        let mut lines =
+            vec![head.chain(["tokio ÷ ours", "best peer ÷ ours"]).map(String::from).collect()];
         for row in &self.rows {
             let mut cells: Vec<String> = vec![row.label.clone(), row.unit.into()];
-            cells.extend(PEERS.iter().map(|peer| row.cost(peer.name).map(figure).unwrap_or_default()));
+            cells.extend(
+                PEERS.iter().map(|peer| row.cost(peer.name).map(figure).unwrap_or_default()),
+            );
             cells.push(row.ratio("tokio").map(figure).unwrap_or_default());
-            let best = row.fastest_peer().map(|(name, ratio)| format!("{} ({name})", figure(ratio)));
+            let best =
+                row.fastest_peer().map(|(name, ratio)| format!("{} ({name})", figure(ratio)));
             cells.push(best.unwrap_or_default());
             lines.push(cells);
         }

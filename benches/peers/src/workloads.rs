@@ -90,7 +90,8 @@ async fn hops<R: Runtime, F: Future + 'static>(hop: impl Fn() -> F + Copy + 'sta
 
 async fn timers<R: Runtime>() -> Vec<f64> {
     let began = Instant::now();
-    let cost = repeat::<R, _>(50_000, 20, |n| R::sleep(Duration::from_millis(n as u64 % 32 + 1))).await;
+    let cost =
+        repeat::<R, _>(50_000, 20, |n| R::sleep(Duration::from_millis(n as u64 % 32 + 1))).await;
     assert!(began.elapsed() >= Duration::from_millis((13..=32).sum()));
     cost
 }

@@ -1,4 +1,4 @@
-//! The `main` and `test` attributes of [nodeloop](https://docs.rs/nodeloop), which re-exports them.
+//! The `main` and `test` attributes of nodeloop, which re-exports them.
 
 mod options;
 

@@ -2,6 +2,8 @@
 
 mod lane;
 mod queue;
+#[cfg(all(test, loom))]
+mod queue_model;
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;

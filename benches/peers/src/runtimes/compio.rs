@@ -40,7 +40,8 @@ impl Runtime for Compio {
     }
 
     fn echo_server() -> (u16, impl Future<Output = ()> + 'static) {
-        let listener = TcpListener::from_std(std::net::TcpListener::bind(LOOPBACK).unwrap()).unwrap();
+        let listener =
+            TcpListener::from_std(std::net::TcpListener::bind(LOOPBACK).unwrap()).unwrap();
         (listener.local_addr().unwrap().port(), async move {
             while let Ok((mut stream, _)) = listener.accept().await {
                 Self::detach(async move {

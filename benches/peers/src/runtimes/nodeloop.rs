@@ -2,6 +2,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use futures::FutureExt;
+use nodeloop::net::TcpListener;
 
 use super::{LOOPBACK, Runtime, YieldOnce, echo, report, serve_hello};
 
@@ -43,7 +44,12 @@ impl Runtime for Nodeloop {
     }
 
     fn echo_server() -> (u16, impl Future<Output = ()> + 'static) {
-        (0, async {}) //ECHO
+        let listener = TcpListener::bind(LOOPBACK).unwrap();
+        (listener.local_addr().unwrap().port(), async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                nodeloop::spawn(echo(stream));
+            }
+        })
     }
 
     fn microtask() -> impl Future + 'static {

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# The tests under valgrind, AddressSanitizer and ThreadSanitizer. ASan needs a nightly toolchain.
+# shellcheck source=.ci/lib.sh
+source "$(dirname "$0")/../lib.sh"
+
+host=x86_64-unknown-linux-gnu
+tests=(-p nodeloop --test core --test net --test promise --test events)
+export NODELOOP_SEEDS=300
+
+apt_install valgrind
+CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER='valgrind --quiet --error-exitcode=1 --fair-sched=yes --leak-check=full --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect' \
+    cargo test "${tests[@]}"
+
+RUSTFLAGS=-Zsanitizer=address cargo +nightly test "${tests[@]}" --target $host --target-dir target/asan
+
+# Without a rebuilt standard library, TSan reports races in correct code.
+use_oldest_rust
+RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=thread cargo test "${tests[@]}" --target $host -Zbuild-std

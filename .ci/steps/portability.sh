@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# The published crates build on the oldest Rust, for each system, with each feature alone and all together.
+# shellcheck source=.ci/lib.sh
+source "$(dirname "$0")/../lib.sh"
+
+use_oldest_rust
+export RUSTFLAGS='--deny warnings'
+cargo build --locked -p nodeloop --all-features
+for features in '' hyper trace hyper,trace; do
+    check=(cargo check --locked -p nodeloop --features "$features")
+    "${check[@]}"
+    "${check[@]}" --target aarch64-apple-darwin
+    "${check[@]}" --target x86_64-pc-windows-msvc
+    RUSTC_BOOTSTRAP=1 "${check[@]}" --target x86_64-unknown-freebsd -Zbuild-std
+done

@@ -1,0 +1,27 @@
+//! What is `Send + Sync`. This file is a test by compiling.
+
+use std::rc::Rc;
+
+
+
+use crate::support::*;
+
+const fn shareable<T: Send + Sync + Unpin + std::fmt::Debug + 'static>() {}
+
+const _: () = {
+    shareable::<(Sleep, Interval, Tick<'static>, Timeout<Sleep>, TimerHandle, Elapsed)>();
+    shareable::<(Immediate, ImmediateHandle, NextTick, Microtask)>();
+    shareable::<(JoinHandle<String>, Blocking<String>, Remote, KeepAlive, Stopper, Builder)>();
+    shareable::<(fs::File, fs::ReadDir, fs::DirEntry, fs::OpenOptions, fs::Operation<fs::File>)>();
+    shareable::<(source::Op, source::Completer<String>, source::Completion<String>)>();
+};
+
+/// A `Send` type has both impls, and then `_` below cannot be inferred.
+trait NotSend<Which> {
+    const CHECK: () = ();
+}
+impl<T> NotSend<()> for T {}
+impl<T: Send> NotSend<u8> for T {}
+
+const _: () = <JoinHandle<Rc<()>> as NotSend<_>>::CHECK;
+const _: () = <Loop as NotSend<_>>::CHECK;

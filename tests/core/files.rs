@@ -1,0 +1,206 @@
+//! `fs`.
+
+use std::io::{ErrorKind, SeekFrom};
+
+use futures::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt, FutureExt, TryStreamExt};
+use nodeloop::fs::{self, File};
+
+use tempfile::{NamedTempFile, tempdir};
+
+use crate::support::*;
+
+type Result = std::io::Result<()>;
+
+async fn opened_with(text: &str) -> (NamedTempFile, File) {
+    let path = NamedTempFile::new().unwrap();
+    fs::write(&path, text).await.unwrap();
+    let file = File::options().read(true).write(true).open(&path).await.unwrap();
+    (path, file)
+}
+
+#[nodeloop::test]
+async fn the_everyday_functions_do_what_their_namesakes_do() -> Result {
+    let root = tempdir()?;
+    let at = |name| root.path().join(name);
+    fs::create_dir(at("a")).await?;
+    fs::create_dir_all(at("b/c")).await?;
+    fs::write(at("a/one"), "text").await?;
+    assert_eq!(fs::copy(at("a/one"), at("a/two")).await?, 4);
+    fs::rename(at("a/two"), at("b/c/two")).await?;
+    fs::hard_link(at("b/c/two"), at("three")).await?;
+    assert_eq!(fs::read(at("three")).await?, b"text");
+    assert_eq!(fs::canonicalize(at("a/../three")).await?, at("three").canonicalize()?);
+
+    let mut permissions = fs::metadata(at("three")).await?.permissions();
+    let writable = permissions.clone();
+    permissions.set_readonly(true);
+    fs::set_permissions(at("three"), permissions).await?;
+    assert!(fs::symlink_metadata(at("three")).await?.permissions().readonly());
+    fs::set_permissions(at("three"), writable).await?;
+    #[cfg(unix)]
+    {
+        fs::symlink("three", at("link")).await?;
+        assert_eq!(fs::read_link(at("link")).await?.to_str(), Some("three"));
+    }
+
+    fs::remove_file(at("a/one")).await?;
+    fs::remove_dir(at("a")).await?;
+    fs::remove_dir_all(at("b")).await?;
+    assert_eq!((fs::exists(at("a")).await?, fs::exists(at("b")).await?), (false, false));
+    assert_eq!(phase(), Phase::Poll);
+    Ok(())
+}
+
+#[nodeloop::test]
+async fn failures_are_io_errors() -> Result {
+    let (path, _) = opened_with("").await;
+    assert_eq!(fs::read("no such file").await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(fs::read_dir("no such folder").await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(File::create_new(&path).await.unwrap_err().kind(), ErrorKind::AlreadyExists);
+    assert!(File::open(&path).await?.write_all(b"x").await.is_err());
+    fs::write(&path, [0xff]).await?;
+    assert_eq!(fs::read_to_string(&path).await.unwrap_err().kind(), ErrorKind::InvalidData);
+    Ok(())
+}
+
+#[nodeloop::test]
+async fn read_dir_lists_every_entry() -> Result {
+    for count in [0, 64, 150] {
+        let root = tempdir()?;
+        let mut wanted: Vec<_> = (0..count).map(|n| root.path().join(n.to_string())).collect();
+        wanted.iter().try_for_each(|path| std::fs::write(path, "x"))?;
+        let entries: Vec<_> = fs::read_dir(&root).await?.try_collect().await?;
+        for entry in entries.iter().take(1) {
+            assert!(entry.file_type().await?.is_file() && entry.metadata().await?.len() == 1);
+            assert_eq!(entry.path().file_name(), Some(&*entry.file_name()));
+        }
+        let mut found: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
+        found.sort(); wanted.sort();
+        assert_eq!(found, wanted);
+    }
+    Ok(())
+}
+
+#[nodeloop::test]
+async fn a_file_reads_writes_and_seeks_more_than_one_chunk() -> Result {
+    let (_path, mut file) = opened_with("").await;
+    let bytes: Vec<u8> = (0..5_000_000_u32).map(|n| (n % 251) as u8).collect();
+    file.write_all(&bytes).await?;
+    assert_eq!(file.seek(SeekFrom::Start(3)).await?, 3);
+    let mut back = Vec::new();
+    file.read_to_end(&mut back).await?;
+    assert!(back == bytes[3..]);
+    file.set_len(2).await?;
+    file.sync_all().await?; file.sync_data().await?; file.close().await?;
+    assert_eq!(file.metadata().await?.len(), 2);
+    Ok(())
+}
+
+#[test]
+fn an_acknowledged_write_is_in_the_file_even_if_main_fails_next() {
+    let path = NamedTempFile::new().unwrap();
+    let result = Builder::new().run_main(async {
+        File::create(&path).await?.write_all(b"kept").await?;
+        Err::<(), _>(std::io::Error::other("failed"))
+    });
+    assert_eq!(result.unwrap_err().to_string(), "failed");
+    assert_eq!(std::fs::read(&path).unwrap(), b"kept");
+}
+
+#[nodeloop::test]
+async fn a_write_that_is_given_up_on_is_not_taken_for_another() -> Result {
+    let (path, mut file) = opened_with("").await;
+    assert!(file.write(b"ab").now_or_never().is_none());
+    file.write_all(b"cd").await?;
+    assert!(file.write(b"ef").now_or_never().is_none());
+    file.write_all(&Vec::from(b"efg")).await?;
+    assert!(file.write(b"!").now_or_never().is_none());
+    drop(file);
+    on_exit(move |_| assert_eq!(std::fs::read(&path).unwrap(), b"abcdefefg!"));
+    Ok(())
+}
+
+#[nodeloop::test]
+async fn a_buffer_that_grows_while_its_write_waits_is_written_once() -> Result {
+    let (path, file) = opened_with("").await;
+    let mut writer = futures::io::BufWriter::new(file);
+    writer.write_all(b"one ").await?;
+    assert!(writer.flush().now_or_never().is_none());
+    writer.write_all(b"two").await?;
+    writer.flush().await?;
+    assert_eq!(fs::read(&path).await?, b"one two");
+    Ok(())
+}
+
+#[nodeloop::test]
+async fn the_error_of_a_write_that_is_given_up_on_goes_to_the_next_call() -> Result {
+    let (path, _) = opened_with("text").await;
+    let mut file = File::open(&path).await?;
+    assert!(file.write(b"x").now_or_never().is_none());
+    assert!(file.flush().await.is_err());
+    assert!(file.write(b"x").now_or_never().is_none());
+    assert!(file.read(&mut [0; 4]).await.is_err());
+    assert_eq!(file.read(&mut [0; 4]).await?, 4);
+    Ok(())
+}
+
+#[nodeloop::test]
+async fn a_read_that_is_given_up_on_loses_no_bytes_and_keeps_the_position() -> Result {
+    let (path, mut file) = opened_with("abcdefgh").await;
+    let mut two = [0; 2];
+    assert!(file.read(&mut [0; 6]).now_or_never().is_none());
+    file.read_exact(&mut two).await?;
+    assert_eq!((&two, file.stream_position().await?), (b"ab", 2));
+    assert!(file.read(&mut [0; 6]).now_or_never().is_none());
+    file.write_all(b"CD").await?;
+    file.read_exact(&mut two).await?;
+    assert_eq!(&two, b"ef");
+    assert_eq!(fs::read(&path).await?, b"abCDefgh");
+    Ok(())
+}
+
+#[nodeloop::test]
+async fn the_operations_of_one_file_run_in_call_order() {
+    let (_path, file) = opened_with("").await;
+    let lengths: Vec<_> = (0..200).map(|size| (file.set_len(size), file.metadata()).1).collect();
+    for (size, metadata) in (0..).zip(lengths) {
+        assert_eq!(metadata.await.unwrap().len(), size);
+    }
+}
+
+#[test]
+fn a_file_works_in_a_later_loop() {
+    let (_path, mut file) = block_on(opened_with("text"));
+    assert_eq!(block_on(file.read(&mut [0; 8])).unwrap(), 4);
+}
+
+#[test]
+fn a_dropped_change_still_happens() {
+    let path = NamedTempFile::new().unwrap();
+    block_on(async { drop(fs::write(&path, "done")) });
+    assert_eq!(std::fs::read(&path).unwrap(), b"done");
+}
+
+#[test]
+fn a_failed_change_that_nobody_polled_is_uncaught() {
+    for drop_late in [false, true] {
+        let message = panic_of(|| {
+            virtually().block_on(async {
+                let change = Some(fs::write("no such folder/file", "x")).filter(|_| drop_late);
+                sleep(ms(1)).await;
+                drop(change);
+            })
+        });
+        assert!(message.contains("`fs::write` at") && message.contains(file!()), "{message}");
+    }
+}
+
+#[test]
+fn a_failed_read_or_a_change_that_was_polled_is_not_uncaught() {
+    let order = testing::Log::record(async |log| {
+        on_uncaught(move |panic| log.push(panic));
+        drop((fs::read("no such file"), File::open("no such file")));
+        assert!(fs::remove_file("no such file").now_or_never().is_none());
+    });
+    assert!(order.is_empty());
+}

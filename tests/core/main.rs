@@ -1,0 +1,21 @@
+//! The executor, timers, the pool and files, through the public API.
+
+mod auto_traits;
+mod chains;
+mod driving;
+mod files;
+mod hooks;
+mod misuse;
+mod order;
+mod panics;
+mod pool;
+mod process;
+mod random_use;
+mod real_clock;
+mod scale;
+mod support;
+mod teardown;
+mod threads;
+mod timers;
+mod virtual_clock;
+mod wakes;

@@ -1,0 +1,125 @@
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::{Command, Output};
+use std::sync::Once;
+use std::time::{Duration, Instant};
+
+use nodeloop::testing::Log;
+// Not `nodeloop::*`, which would hide Rust's own `#[test]`.
+pub use nodeloop::{
+    Blocking, Builder, Clock, Compat, Elapsed, EventEmitter, Immediate, ImmediateHandle, Interval, JoinHandle,
+    KeepAlive, Loop, LoopEnded, Microtask, NextTick, Phase, Promise, Remote, Sleep, Stopper, Tick, Timeout, TimerHandle,
+    block_on, fs, host, immediate, interval, js_delay, microtask, next_tick, now, observe, on_exit, on_uncaught, phase,
+    queue_in, queue_microtask, queue_tick, set_immediate, set_interval, set_timeout, set_timeout_mut, sleep, sleep_until,
+    source, spawn, spawn_blocking, spawn_eager, testing, timeout, yield_to,
+};
+
+pub const HOUR: Duration = Duration::from_secs(3600);
+
+pub fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+pub fn virtually() -> Builder {
+    Builder::new().clock(Clock::Virtual)
+}
+
+pub fn both_clocks() -> [Builder; 2] {
+    [virtually(), Builder::new()]
+}
+
+/// Logs `label in phase`.
+pub fn note(log: &Log, label: &str) {
+    log.push(format!("{label} in {}", nodeloop::phase()));
+}
+
+/// Logs `label@ms`, counted from when it was made.
+#[derive(Clone)]
+pub struct Timed(Log, Instant);
+
+impl Timed {
+    pub fn record(main: impl AsyncFnOnce(Timed)) -> Vec<String> {
+        Log::record(async |log| main(Timed(log, nodeloop::now())).await)
+    }
+
+    pub fn push(&self, label: &str) {
+        self.0.push(format!("{label}@{}", (nodeloop::now() - self.1).as_millis()));
+    }
+
+    pub fn later(&self, label: &'static str) -> impl Fn() + use<> {
+        let log = self.clone();
+        move || log.push(label)
+    }
+}
+
+pub struct OnDrop<F: FnOnce()>(Option<F>);
+
+pub fn on_drop<F: FnOnce()>(f: F) -> OnDrop<F> {
+    OnDrop(Some(f))
+}
+
+impl<F: FnOnce()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0.take().unwrap()();
+    }
+}
+
+/// A callback that only owns `value`.
+pub fn holding<T>(value: T) -> impl Fn() {
+    move || _ = &value
+}
+
+/// The message of the panic with which `f` ends.
+#[track_caller]
+pub fn panic_of<T>(f: impl FnOnce() -> T) -> String {
+    let Err(payload) = catch_unwind(AssertUnwindSafe(f)) else { panic!("it did not panic") };
+    let text = payload.downcast_ref::<&str>().map(|text| text.to_string());
+    text.or_else(|| payload.downcast_ref::<String>().cloned()).expect("the payload is text")
+}
+
+thread_local!(static PANICKED_IN: RefCell<String> = const { RefCell::new(String::new()) });
+
+/// Checks that `f` panics in the caller's own file, with `words` in its message.
+#[track_caller]
+pub fn assert_refused<T>(words: &str, f: impl FnOnce() -> T) {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let default = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |info| {
+            PANICKED_IN.set(info.location().unwrap().file().to_owned());
+            default(info);
+        }));
+    });
+    let message = panic_of(f);
+    assert!(message.contains(words), "{message}");
+    assert_eq!(PANICKED_IN.take(), std::panic::Location::caller().file());
+}
+
+/// Runs `body` as the only test of a new process. In that process, this returns `None`.
+pub fn in_own_process(body: impl FnOnce()) -> Option<Output> {
+    if std::env::var_os("NODELOOP_TEST_CHILD").is_some() {
+        body();
+        return None;
+    }
+    let name = std::thread::current().name().unwrap().to_owned();
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args([&name, "--exact", "--nocapture", "--include-ignored"]);
+    Some(command.env("NODELOOP_TEST_CHILD", "1").output().unwrap())
+}
+
+/// As `in_own_process`, for a body that only has to pass.
+pub fn alone(body: impl FnOnce()) {
+    if let Some(output) = in_own_process(body) {
+        let text = String::from_utf8_lossy(&output.stdout);
+        assert!(text.contains("1 passed"), "{text}{}", String::from_utf8_lossy(&output.stderr));
+        print!("{text}");
+    }
+}
+
+/// A figure from `/proc/self/status`.
+#[cfg(target_os = "linux")]
+pub fn status(name: &str) -> u64 {
+    let text = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap();
+    line.split_whitespace().next().unwrap().parse().unwrap()
+}

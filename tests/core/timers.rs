@@ -1,0 +1,234 @@
+//! Timers, on the virtual clock.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::pending;
+use nodeloop::testing::{Log, busy_wait};
+
+
+use crate::support::*;
+
+/// An interval whose callback gets its own handle and the count of its calls.
+fn interval_with_handle(period: Duration, f: impl Fn(&TimerHandle, u32) + 'static) {
+    let own = Rc::new(OnceCell::new());
+    let (inner, mut calls) = (own.clone(), 0);
+    let handle = set_interval(period, move || {
+        calls += 1;
+        f(inner.get().unwrap(), calls);
+    });
+    own.set(handle).unwrap();
+}
+
+#[test]
+fn delays_are_rounded_up_to_whole_milliseconds() {
+    let order = Timed::record(async |log| {
+        set_timeout(Duration::from_nanos(1_000_001), log.later("just over 1"));
+        set_timeout(Duration::ZERO, log.later("zero"));
+        set_timeout(Duration::from_millis(2500), log.later("2.5 s"));
+    });
+    assert_eq!(order, ["zero@1", "just over 1@2", "2.5 s@2500"]);
+}
+
+#[test]
+fn js_delay_coerces_as_node_does() {
+    let cases = [(f64::NAN, 1), (-5.0, 1), (0.9, 1), (1.9, 1), (20.0, 20), (2147483647.0, 2147483647), (2147483648.0, 1)];
+    for (number, millis) in cases {
+        assert_eq!(js_delay(number), ms(millis), "{number}");
+    }
+}
+
+#[test]
+fn sleep_until_counts_from_the_loops_clock() {
+    let order = Timed::record(async |log| {
+        let start = now();
+        sleep_until(start + ms(30)).await;
+        log.push("future");
+        sleep_until(start).await;
+        log.push("past");
+    });
+    assert_eq!(order, ["future@30", "past@31"]);
+}
+
+#[test]
+fn no_duration_overflows() {
+    for builder in both_clocks() {
+        builder.block_on(async {
+            let handles = [set_timeout(Duration::MAX, || panic!("early")), set_interval(Duration::MAX, || panic!("early"))];
+            handles.iter().for_each(TimerHandle::refresh);
+            assert_eq!(timeout(ms(2), sleep(Duration::MAX)).await, Err(Elapsed));
+            assert_eq!(timeout(ms(2), interval(Duration::MAX).tick()).await, Err(Elapsed));
+            assert_eq!(timeout(Duration::MAX, sleep(ms(2))).await, Ok(()));
+            handles.iter().for_each(TimerHandle::clear);
+        });
+    }
+}
+
+#[test]
+fn the_virtual_clock_honours_ages_and_never_runs_backwards() {
+    virtually().block_on(async {
+        let (start, millennia) = (now(), HOUR * 24 * 365 * 10_000);
+        sleep(millennia).await;
+        assert_eq!(now() - start, millennia);
+        for _ in 0..10_000 {
+            let before = now();
+            busy_wait(Duration::MAX);
+            assert!(now() >= before);
+        }
+    });
+}
+
+#[test]
+fn a_late_pass_finishes_one_list_before_the_next() {
+    let order = Log::record(async |log| {
+        set_timeout(ms(10), log.later("first 10"));
+        set_timeout(ms(15), log.later("15"));
+        busy_wait(ms(100));
+        set_timeout(ms(10), log.later("second 10"));
+        busy_wait(ms(100));
+    });
+    assert_eq!(order, ["first 10", "second 10", "15"]);
+}
+
+#[test]
+fn timers_of_many_durations_fire_in_order_whichever_are_cleared() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut delays: Vec<u64> = (1..=500).collect();
+    random.shuffle(&mut delays);
+    let order = Log::record(async |log| {
+        let handles: Vec<_> = delays.iter().map(|delay| set_timeout(ms(*delay), log.later(*delay))).collect();
+        handles.iter().zip(&delays).filter(|(_, delay)| *delay % 3 == 0).for_each(|(timer, _)| timer.clear());
+    });
+    assert_eq!(order, (1..=500).filter(|delay| delay % 3 != 0).map(|delay| delay.to_string()).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_timer_cleared_during_the_pass_never_runs() {
+    let order = Log::record(async |log| {
+        let first = sleep(ms(5));
+        let timers = ["a", "b", "c", "d"].map(|name| set_timeout(ms(5), log.later(name)));
+        first.await;
+        timers[2].clear();
+        queue_tick(move || timers[0].clear());
+    });
+    assert_eq!(order, ["b", "d"]);
+}
+
+#[test]
+fn an_interval_can_refresh_and_clear_itself_after_main_has_returned() {
+    let order = Timed::record(async |log| {
+        interval_with_handle(ms(10), move |own, calls| {
+            log.push("tick");
+            own.refresh();
+            if calls == 3 {
+                own.clear();
+                own.refresh();
+            }
+        });
+    });
+    assert_eq!(order, ["tick@10", "tick@20", "tick@30"]);
+}
+
+#[test]
+fn an_interval_drifts_and_never_bursts() {
+    let order = Timed::record(async |log| {
+        interval_with_handle(ms(20), move |own, calls| {
+            log.push("tick");
+            match calls {
+                1 => busy_wait(ms(90)),
+                4 => own.clear(),
+                _ => busy_wait(ms(3)),
+            }
+        });
+    });
+    assert_eq!(order, ["tick@20", "tick@110", "tick@130", "tick@150"]);
+}
+
+#[test]
+fn an_unread_interval_counts_its_ticks() {
+    let order = Timed::record(async |log| {
+        let mut ticks = interval(ms(5));
+        sleep(ms(12)).await;
+        ticks.tick().await;
+        log.push("tick");
+        ticks.take(3).for_each(async |()| log.push("item")).await;
+    });
+    assert_eq!(order, ["tick@12", "item@12", "item@15", "item@20"]);
+}
+
+#[test]
+fn refresh_restarts_the_delay_and_only_set_timeout_mut_runs_again() {
+    let order = Timed::record(async |log| {
+        let once = set_timeout(ms(10), log.later("once"));
+        let again = set_timeout_mut(ms(10), log.later("again"));
+        sleep(ms(4)).await;
+        once.refresh();
+        sleep(ms(20)).await;
+        once.refresh();
+        again.refresh();
+    });
+    assert_eq!(order, ["again@10", "once@14", "again@34"]);
+}
+
+#[test]
+fn refresh_keeps_the_ref_flag_and_handles_are_safe_in_any_state() {
+    let order = Timed::record(async |log| {
+        let idle = set_timeout_mut(ms(5), log.later("unreferenced"));
+        idle.set_ref(false);
+        idle.set_ref(false);
+        sleep(ms(7)).await;
+        idle.refresh();
+        assert!(!idle.has_ref());
+
+        let cleared = set_timeout_mut(ms(5), log.later("cleared"));
+        for _ in 0..2 {
+            cleared.clear();
+            cleared.set_ref(false);
+            cleared.set_ref(true);
+            cleared.refresh();
+        }
+        assert!(cleared.has_ref());
+        on_exit(move |_| log.push("exit"));
+    });
+    assert_eq!(order, ["unreferenced@5", "exit@7"]);
+}
+
+#[test]
+fn a_closure_is_dropped_as_soon_as_it_cannot_run() {
+    let order = Log::record(async |log| {
+        let closure = |name| holding(on_drop(log.later(name)));
+        set_interval(HOUR, closure("cleared")).clear();
+        let kept = set_timeout_mut(ms(1), closure("kept"));
+        set_timeout_mut(ms(1), closure("no handle"));
+        let _spent = set_timeout(ms(1), closure("spent"));
+        sleep(ms(2)).await;
+        log.push("later");
+        drop(kept);
+        log.push("end");
+    });
+    assert_eq!(order, ["cleared", "no handle", "spent", "later", "kept", "end"]);
+}
+
+#[test]
+fn a_timeout_fails_in_the_timers_phase_and_holds_nothing_once_it_is_done() {
+    let order = Timed::record(async |log| {
+        let error = timeout(ms(5), pending::<()>()).await.unwrap_err();
+        log.push(&format!("{error} in {}", phase()));
+        assert_eq!(std::io::Error::from(error).kind(), std::io::ErrorKind::TimedOut);
+        let mut kept = Box::pin(timeout(HOUR, immediate()));
+        assert_eq!(kept.as_mut().await, Ok(()));
+        on_exit(move |_| (drop(kept), log.push("exit")).1);
+    });
+    assert_eq!(order, ["the time limit has passed in timers@5", "exit@5"]);
+}
+
+#[test]
+fn a_sleep_that_is_held_but_never_polled_holds_the_loop() {
+    let order = Timed::record(async |log| {
+        let held = sleep(ms(5));
+        on_exit(move |_| (drop(held), log.push("exit")).1);
+    });
+    assert_eq!(order, ["exit@5"]);
+}

@@ -1,0 +1,70 @@
+//! `#[nodeloop::main]` and `#[nodeloop::test]`.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use nodeloop::testing::Log;
+use nodeloop::{Compat, Phase, now, on_exit, phase, set_immediate, sleep, source, spawn_blocking};
+
+#[nodeloop::test]
+async fn the_body_is_the_script() {
+    assert_eq!((phase(), source::compat()), (Phase::Main, Compat::Modern));
+}
+
+#[nodeloop::test(clock = "virtual", compat = "node10", pool_size = 1)]
+async fn options_reach_the_builder() {
+    let (start, year) = (now(), Duration::from_secs(365 * 24 * 3600));
+    sleep(year).await;
+    assert_eq!((now() - start, source::compat()), (year, Compat::Node10));
+    let thread = || spawn_blocking(|| (std::thread::sleep(Duration::from_millis(5)), std::thread::current().id()).1);
+    let (first, second) = futures::join!(thread(), thread());
+    assert_eq!(first, second);
+}
+
+#[nodeloop::test]
+#[should_panic = "boom"]
+async fn other_attributes_are_kept_and_the_loop_outlasts_the_body() {
+    set_immediate(|| panic!("boom"));
+}
+
+mod renamed {
+    use ::nodeloop as my_loop;
+
+    #[my_loop::test(crate = "my_loop", clock = "real")]
+    async fn the_crate_can_have_another_name() {
+        assert_eq!(my_loop::phase(), my_loop::Phase::Main);
+    }
+}
+
+#[nodeloop::main]
+async fn parse(text: &str, log: Log) -> Result<ExitCode, Box<dyn std::error::Error>> {
+    set_immediate(log.later("immediate"));
+    on_exit(move |code| log.push(code));
+    Ok(text.parse::<u8>()?.into())
+}
+
+#[test]
+fn a_failure_ends_the_loop_at_once_and_a_success_does_not() {
+    for (text, wanted) in [("0", &["immediate", "0"][..]), ("3", &["3"]), ("x", &["1"])] {
+        let log = Log::new();
+        assert_eq!(parse(text, log.clone()).is_ok(), text != "x");
+        assert_eq!(log.lines(), wanted);
+    }
+}
+
+#[nodeloop::main]
+async fn never() -> ! {
+    panic!("it ran");
+}
+
+#[test]
+#[should_panic = "it ran"]
+fn main_may_never_return() {
+    never();
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the messages are the same everywhere")]
+fn mistakes_get_helpful_compile_errors() {
+    trybuild::TestCases::new().compile_fail("tests/macros/errors/*.rs");
+}
