@@ -115,7 +115,8 @@ fn loom_a_key_dropped_on_another_thread_as_the_loop_ends_is_dropped_once() {
     model(|inbox, _| {
         let drops = Arc::new(AtomicUsize::new(0));
         let key = Key(drops.clone());
-        let other = on_thread(&inbox, |inbox| _ = inbox.post(Message::Chore(Box::new(|| drop(key)))));
+        let other =
+            on_thread(&inbox, |inbox| _ = inbox.post(Message::Chore(Box::new(|| drop(key)))));
         drop(inbox.close());
         other.join().unwrap();
         // The inbox still lives, so nothing may be left in it.

@@ -2,8 +2,6 @@
 
 use std::rc::Rc;
 
-
-
 use crate::support::*;
 
 const fn shareable<T: Send + Sync + Unpin + std::fmt::Debug + 'static>() {}

@@ -6,7 +6,6 @@ use std::rc::Rc;
 use futures::FutureExt;
 use futures::future::pending;
 
-
 use crate::support::*;
 
 const LINKS: usize = 100_000;
@@ -18,7 +17,10 @@ fn check(main: impl AsyncFnOnce(Rc<Cell<usize>>) + Send + 'static) {
         virtually().block_on(main(count.clone()));
         count.get()
     };
-    assert_eq!(std::thread::Builder::new().stack_size(512 << 10).spawn(run).unwrap().join().unwrap(), LINKS);
+    assert_eq!(
+        std::thread::Builder::new().stack_size(512 << 10).spawn(run).unwrap().join().unwrap(),
+        LINKS
+    );
 }
 
 fn counter(count: &Rc<Cell<usize>>) -> impl Drop + use<> {
@@ -88,7 +90,11 @@ fn closures_that_hold_the_next_timer_are_dropped() {
 fn destructors_that_each_queue_another_are_dropped() {
     fn link(count: Rc<Cell<usize>>) {
         count.set(count.get() + 1);
-        let next = on_drop(move || if count.get() < LINKS { link(count); });
+        let next = on_drop(move || {
+            if count.get() < LINKS {
+                link(count);
+            }
+        });
         spawn(pending::<()>().map(|()| drop(next)));
     }
     check(async |count| link(count));

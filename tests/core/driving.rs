@@ -67,7 +67,7 @@ fn stop_ends_a_run_after_its_turn_and_the_next_run_goes_on() {
     let stopper = guest.stopper();
     guest.enter(|| {
         queue_in(Phase::Prepare, move || stopper.stop());
-        queue_in(Phase::Close, log.later("same turn")); 
+        queue_in(Phase::Close, log.later("same turn"));
         set_timeout(HOUR, log.later("timeout"));
     });
     assert!(guest.run());

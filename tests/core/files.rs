@@ -75,7 +75,8 @@ async fn read_dir_lists_every_entry() -> Result {
             assert_eq!(entry.path().file_name(), Some(&*entry.file_name()));
         }
         let mut found: Vec<_> = entries.iter().map(fs::DirEntry::path).collect();
-        found.sort(); wanted.sort();
+        found.sort();
+        wanted.sort();
         assert_eq!(found, wanted);
     }
     Ok(())
@@ -91,7 +92,9 @@ async fn a_file_reads_writes_and_seeks_more_than_one_chunk() -> Result {
     file.read_to_end(&mut back).await?;
     assert!(back == bytes[3..]);
     file.set_len(2).await?;
-    file.sync_all().await?; file.sync_data().await?; file.close().await?;
+    file.sync_all().await?;
+    file.sync_data().await?;
+    file.close().await?;
     assert_eq!(file.metadata().await?.len(), 2);
     Ok(())
 }

@@ -61,7 +61,10 @@ fn an_engines_jobs_run_when_the_microtasks_are_empty_and_before_the_ticks_that_t
         queue_tick(log.later("tick"));
         set_immediate(log.later("immediate"));
     });
-    assert_eq!(order, ["tick", "microtask", "job", "its microtask", "second job", "its tick", "end", "immediate"]);
+    assert_eq!(
+        order,
+        ["tick", "microtask", "job", "its microtask", "second job", "its tick", "end", "immediate"]
+    );
 }
 
 #[test]
@@ -96,7 +99,8 @@ fn a_host_can_throw_fail_and_end() {
             set_immediate(act);
             set_immediate(log.later("next"));
         });
-        let failed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| guest.run())).is_err();
+        let failed =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| guest.run())).is_err();
         drop(guest);
         (log.lines().join(" "), failed)
     };

@@ -5,7 +5,6 @@ use std::thread;
 use futures::executor;
 use futures::future::pending;
 
-
 use crate::support::*;
 
 #[test]

@@ -5,13 +5,14 @@ use futures::{FutureExt, join, poll};
 use nodeloop::source::completion;
 use nodeloop::testing::{Log, busy_wait};
 
-
 use crate::support::*;
 
 #[test]
 fn a_turn_visits_the_phases_in_order() {
     let order = Log::record(async |log| {
-        for phase in [Phase::Close, Phase::Check, Phase::Poll, Phase::Prepare, Phase::Idle, Phase::Pending] {
+        for phase in
+            [Phase::Close, Phase::Check, Phase::Poll, Phase::Prepare, Phase::Idle, Phase::Pending]
+        {
             let log = log.clone();
             queue_in(phase, move || log.push(nodeloop::phase()));
         }
@@ -34,7 +35,16 @@ fn code_after_await_runs_where_the_callback_would() {
         yield_to(Phase::Idle).await;
         note(&log, "yield");
     });
-    assert_eq!(order, ["tick in main", "sleep in timers", "microtask in timers", "immediate in check", "yield in idle"]);
+    assert_eq!(
+        order,
+        [
+            "tick in main",
+            "sleep in timers",
+            "microtask in timers",
+            "immediate in check",
+            "yield in idle"
+        ]
+    );
 }
 
 #[test]
@@ -57,7 +67,9 @@ fn a_drain_runs_all_ticks_then_all_microtasks_until_both_are_empty() {
 
 #[test]
 fn every_phase_drains_after_each_callback() {
-    for phase in [Phase::Pending, Phase::Idle, Phase::Prepare, Phase::Poll, Phase::Check, Phase::Close] {
+    for phase in
+        [Phase::Pending, Phase::Idle, Phase::Prepare, Phase::Poll, Phase::Check, Phase::Close]
+    {
         let order = Log::record(async |log| {
             let tick = log.later("tick");
             queue_in(phase, || queue_tick(tick));
@@ -94,13 +106,23 @@ fn an_operation_takes_its_place_when_it_is_called() {
         timer.await;
         log.push("sleep");
     });
-    assert_eq!(order, ["tick", "later tick", "immediate", "later immediate", "sleep", "later timeout"]);
+    assert_eq!(
+        order,
+        ["tick", "later tick", "immediate", "later immediate", "sleep", "later timeout"]
+    );
 }
 
 #[test]
 fn what_has_finished_continues_at_once() {
     let order = Log::record(async |log| {
-        let done = (next_tick(), microtask(), immediate(), sleep(ms(1)), spawn(async {}), spawn_blocking(|| ()));
+        let done = (
+            next_tick(),
+            microtask(),
+            immediate(),
+            sleep(ms(1)),
+            spawn(async {}),
+            spawn_blocking(|| ()),
+        );
         sleep(ms(2)).await;
         queue_tick(log.later("tick"));
         join!(done.0, done.1, done.2, done.3, done.4, done.5);
@@ -283,7 +305,8 @@ fn futures_made_before_the_loop_take_their_places_when_it_starts() {
         let end = log.clone();
         on_exit(move |_| end.push(format!("{:?}", now() - began)));
     });
-    let (jobs, rest): (Vec<_>, Vec<_>) = log.lines().into_iter().partition(|line| line.contains("job"));
+    let (jobs, rest): (Vec<_>, Vec<_>) =
+        log.lines().into_iter().partition(|line| line.contains("job"));
     assert_eq!(jobs, ["abandoned job"]);
     assert_eq!(rest, ["later tick", "sleep", "later timeout", "5ms"]);
 }
@@ -291,6 +314,7 @@ fn futures_made_before_the_loop_take_their_places_when_it_starts() {
 #[test]
 fn a_future_made_with_no_loop_can_be_sent_to_another_threads_loop() {
     let (timer, tick) = (sleep(HOUR), next_tick());
-    let phase = std::thread::spawn(|| virtually().block_on(tick.then(|()| timer).map(|()| phase())));
+    let phase =
+        std::thread::spawn(|| virtually().block_on(tick.then(|()| timer).map(|()| phase())));
     assert_eq!(phase.join().unwrap(), Phase::Timers);
 }

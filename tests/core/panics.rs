@@ -6,7 +6,6 @@ use futures::FutureExt;
 use futures::future::pending;
 use nodeloop::testing::Log;
 
-
 use crate::support::*;
 
 fn boom() {
@@ -63,7 +62,7 @@ fn on_uncaught_hears_each_and_the_loop_carries_on() {
 #[test]
 fn no_other_callback_runs_after_it() {
     type Schedule = fn(Box<dyn Fn()>);
-let schedules: [Schedule; 4] =
+    let schedules: [Schedule; 4] =
         [queue_tick, queue_microtask, |f| drop(set_immediate(f)), |f| drop(set_timeout(ms(1), f))];
     for schedule in schedules {
         let log = Log::new();
@@ -144,6 +143,11 @@ fn a_panic_in_main_passes_on_uncaught() {
 
 #[test]
 fn a_completer_that_is_dropped_fails_its_waiter() {
-    let message = panic_of(|| block_on(async { let (_, waiter) = source::completion::<()>(Phase::Poll); waiter.await }));
+    let message = panic_of(|| {
+        block_on(async {
+            let (_, waiter) = source::completion::<()>(Phase::Poll);
+            waiter.await
+        })
+    });
     assert!(message.contains("`Completer` was dropped"), "{message}");
 }

@@ -9,7 +9,6 @@ use futures::FutureExt;
 use futures::future::{join_all, select};
 use nodeloop::testing::Log;
 
-
 use crate::support::*;
 
 #[test]

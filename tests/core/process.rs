@@ -1,7 +1,5 @@
 //! What shows only from outside the process, or in its counters.
 
-
-
 use crate::support::*;
 
 #[test]

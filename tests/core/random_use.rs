@@ -12,7 +12,6 @@ use futures::channel::oneshot;
 use futures::future::{LocalBoxFuture, join_all, pending, select};
 use futures::{FutureExt, StreamExt};
 
-
 use crate::support::*;
 
 /// The payload of a planned panic. It is raised without the panic hook, to keep the output short.
@@ -111,7 +110,8 @@ impl World {
             0 => next_tick().boxed(),
             1 => microtask().boxed(),
             2 => immediate().boxed(),
-            3 => yield_to([Phase::Pending, Phase::Idle, Phase::Poll, Phase::Close][self.roll(4)]).boxed(),
+            3 => yield_to([Phase::Pending, Phase::Idle, Phase::Poll, Phase::Close][self.roll(4)])
+                .boxed(),
             4 => futures_lite::future::yield_now().boxed(),
             5 => interval(self.delay()).take(2).count().map(drop).boxed(),
             6 => timeout(self.delay(), pending::<()>()).map(drop).boxed(),
@@ -164,7 +164,8 @@ impl World {
             3 | 4 => self.keep(|p| &mut p.timers, set_timeout(self.delay(), self.callback())),
             5 => {
                 let (actor, start) = (self.actor(), [set_interval, set_timeout_mut][self.roll(2)]);
-                let timer = start(self.delay(), Box::new(move || actor.0.act()) as Box<dyn FnMut()>);
+                let timer =
+                    start(self.delay(), Box::new(move || actor.0.act()) as Box<dyn FnMut()>);
                 self.keep(|p| &mut p.timers, timer.clone());
                 set_timeout(ms(10), move || timer.clear());
             }
@@ -192,7 +193,11 @@ impl World {
             }
             18 => {
                 let (emitter, callback) = (self.0.borrow().emitter.clone(), self.callback());
-                if self.roll(2) == 0 { _ = emitter.once(|_| callback()) } else { _ = emitter.emit(()) }
+                if self.roll(2) == 0 {
+                    _ = emitter.once(|_| callback())
+                } else {
+                    _ = emitter.emit(())
+                }
             }
             19 => testing::busy_wait(self.delay()),
             20 if self.0.borrow().panics => resume_unwind(Box::new(Planned)),
@@ -213,7 +218,8 @@ fn run(seed: u64) {
             }
             // An `Interval` that is held would keep the loop alive for ever.
             let holder = world.clone();
-            set_interval(ms(20), move || while holder.take(|p| &mut p.futures).is_some() {}).set_ref(false);
+            set_interval(ms(20), move || while holder.take(|p| &mut p.futures).is_some() {})
+                .set_ref(false);
             (0..4).for_each(|_| queue_tick(world.callback()));
         });
     }));
@@ -226,7 +232,10 @@ fn run(seed: u64) {
         std::thread::sleep(ms(1));
     }
     for (ran, dropped) in ledger.lock().unwrap().iter() {
-        assert!(*ran <= 1 && *dropped == 1, "seed {seed}: ran {ran} times, dropped {dropped} times");
+        assert!(
+            *ran <= 1 && *dropped == 1,
+            "seed {seed}: ran {ran} times, dropped {dropped} times"
+        );
     }
 }
 

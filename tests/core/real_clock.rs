@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use nodeloop::testing::{Log, busy_wait};
 
-
 use crate::support::*;
 
 #[test]
@@ -25,7 +24,11 @@ fn a_delay_counts_from_the_call_and_is_never_cut_short() {
         // Starts at every tenth of a millisecond, with a turning loop and with a sleeping one.
         for round in 0..40 {
             let spin = spawn(async move {
-                if round % 2 == 0 { loop { immediate().await; } }
+                if round % 2 == 0 {
+                    loop {
+                        immediate().await;
+                    }
+                }
             });
             busy_wait(Duration::from_micros(round / 2 * 100));
             let start = Instant::now();

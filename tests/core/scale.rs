@@ -8,7 +8,6 @@ use std::thread;
 use futures::channel::oneshot;
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt};
 
-
 use crate::support::*;
 
 const MILLION: u64 = 1_000_000;

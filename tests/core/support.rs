@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use nodeloop::testing::Log;
 // Not `nodeloop::*`, which would hide Rust's own `#[test]`.
 pub use nodeloop::{
-    Blocking, Builder, Clock, Compat, Elapsed, EventEmitter, Immediate, ImmediateHandle, Interval, JoinHandle,
-    KeepAlive, Loop, LoopEnded, Microtask, NextTick, Phase, Promise, Remote, Sleep, Stopper, Tick, Timeout, TimerHandle,
-    block_on, fs, host, immediate, interval, js_delay, microtask, next_tick, now, observe, on_exit, on_uncaught, phase,
-    queue_in, queue_microtask, queue_tick, set_immediate, set_interval, set_timeout, set_timeout_mut, sleep, sleep_until,
+    Blocking, Builder, Clock, Compat, Elapsed, EventEmitter, Immediate, ImmediateHandle, Interval,
+    JoinHandle, KeepAlive, Loop, LoopEnded, Microtask, NextTick, Phase, Promise, Remote, Sleep,
+    Stopper, Tick, Timeout, TimerHandle, block_on, fs, host, immediate, interval, js_delay,
+    microtask, next_tick, now, observe, on_exit, on_uncaught, phase, queue_in, queue_microtask,
+    queue_tick, set_immediate, set_interval, set_timeout, set_timeout_mut, sleep, sleep_until,
     source, spawn, spawn_blocking, spawn_eager, testing, timeout, yield_to,
 };
 

@@ -7,7 +7,6 @@ use futures::channel::oneshot;
 use futures::future::pending;
 use nodeloop::testing::Log;
 
-
 use crate::support::*;
 
 #[test]
@@ -47,8 +46,14 @@ fn destructors_may_call_anything_and_what_they_queue_is_dropped_unrun() {
             queue_microtask(late());
             set_immediate(late());
             set_timeout(ms(1), late());
-            spawn(async {}.map({ let f = late(); |()| f() }));
-            spawn_eager(async {}.map({ let f = late(); |()| f() }));
+            spawn(async {}.map({
+                let f = late();
+                |()| f()
+            }));
+            spawn_eager(async {}.map({
+                let f = late();
+                |()| f()
+            }));
             spawn_blocking(late());
             assert!(Remote::new().post(late()).is_err());
             drop((sleep(ms(1)), interval(ms(1)), next_tick(), KeepAlive::new(), now(), phase()));
@@ -98,7 +103,11 @@ fn keys_of_an_ended_loop_never_reach_a_later_one() {
         set_immediate(log.later("immediate"));
         let finished = log.later("task");
         spawn(sleep(ms(2)).map(move |()| finished()));
-        timer.refresh(); timer.clear(); check.set_ref(false); check.clear(); task.set_ref(true);
+        timer.refresh();
+        timer.clear();
+        check.set_ref(false);
+        check.clear();
+        task.set_ref(true);
         assert!(!timer.has_ref() && !check.has_ref() && task.is_finished());
         assert_eq!(remote.post(|| panic!("it ran")), Err(LoopEnded));
         task.abort();

@@ -9,7 +9,6 @@ use futures::future::pending;
 use futures::{FutureExt, StreamExt};
 use nodeloop::testing::Log;
 
-
 use crate::support::*;
 
 #[test]
@@ -32,7 +31,8 @@ fn no_wake_is_lost_as_the_loop_goes_to_sleep() {
     for with_timer in [false, true] {
         block_on(async {
             let _reactor = with_timer.then(|| sleep(HOUR));
-            let ((ping, pings), (pong, mut pongs)) = (mpsc::channel(), futures::channel::mpsc::unbounded());
+            let ((ping, pings), (pong, mut pongs)) =
+                (mpsc::channel(), futures::channel::mpsc::unbounded());
             thread::spawn(move || pings.iter().try_for_each(|trip| pong.unbounded_send(trip)));
             for trip in 0..5000 {
                 ping.send(trip).unwrap();
@@ -89,7 +89,8 @@ fn keys_that_are_dropped_or_used_elsewhere_take_effect_at_home() {
         let guard = on_drop(move || note(&log, "aborted"));
         let task = spawn(pending::<()>().map(|()| drop(guard)));
         task.set_ref(true);
-        let elsewhere = move || (drop(futures), cleared.clear(), released.set_ref(false), task.abort());
+        let elsewhere =
+            move || (drop(futures), cleared.clear(), released.set_ref(false), task.abort());
         thread::spawn(elsewhere).join().unwrap();
     });
     assert_eq!(order, ["aborted in poll"]);

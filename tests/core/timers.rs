@@ -8,7 +8,6 @@ use futures::StreamExt;
 use futures::future::pending;
 use nodeloop::testing::{Log, busy_wait};
 
-
 use crate::support::*;
 
 /// An interval whose callback gets its own handle and the count of its calls.
@@ -34,7 +33,15 @@ fn delays_are_rounded_up_to_whole_milliseconds() {
 
 #[test]
 fn js_delay_coerces_as_node_does() {
-    let cases = [(f64::NAN, 1), (-5.0, 1), (0.9, 1), (1.9, 1), (20.0, 20), (2147483647.0, 2147483647), (2147483648.0, 1)];
+    let cases = [
+        (f64::NAN, 1),
+        (-5.0, 1),
+        (0.9, 1),
+        (1.9, 1),
+        (20.0, 20),
+        (2147483647.0, 2147483647),
+        (2147483648.0, 1),
+    ];
     for (number, millis) in cases {
         assert_eq!(js_delay(number), ms(millis), "{number}");
     }
@@ -56,7 +63,10 @@ fn sleep_until_counts_from_the_loops_clock() {
 fn no_duration_overflows() {
     for builder in both_clocks() {
         builder.block_on(async {
-            let handles = [set_timeout(Duration::MAX, || panic!("early")), set_interval(Duration::MAX, || panic!("early"))];
+            let handles = [
+                set_timeout(Duration::MAX, || panic!("early")),
+                set_interval(Duration::MAX, || panic!("early")),
+            ];
             handles.iter().for_each(TimerHandle::refresh);
             assert_eq!(timeout(ms(2), sleep(Duration::MAX)).await, Err(Elapsed));
             assert_eq!(timeout(ms(2), interval(Duration::MAX).tick()).await, Err(Elapsed));
@@ -98,10 +108,18 @@ fn timers_of_many_durations_fire_in_order_whichever_are_cleared() {
     let mut delays: Vec<u64> = (1..=500).collect();
     random.shuffle(&mut delays);
     let order = Log::record(async |log| {
-        let handles: Vec<_> = delays.iter().map(|delay| set_timeout(ms(*delay), log.later(*delay))).collect();
-        handles.iter().zip(&delays).filter(|(_, delay)| *delay % 3 == 0).for_each(|(timer, _)| timer.clear());
+        let handles: Vec<_> =
+            delays.iter().map(|delay| set_timeout(ms(*delay), log.later(*delay))).collect();
+        handles
+            .iter()
+            .zip(&delays)
+            .filter(|(_, delay)| *delay % 3 == 0)
+            .for_each(|(timer, _)| timer.clear());
     });
-    assert_eq!(order, (1..=500).filter(|delay| delay % 3 != 0).map(|delay| delay.to_string()).collect::<Vec<_>>());
+    assert_eq!(
+        order,
+        (1..=500).filter(|delay| delay % 3 != 0).map(|delay| delay.to_string()).collect::<Vec<_>>()
+    );
 }
 
 #[test]

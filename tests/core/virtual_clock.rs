@@ -7,7 +7,6 @@ use std::sync::mpsc;
 use futures::FutureExt;
 use nodeloop::testing::Log;
 
-
 use crate::support::*;
 
 #[test]

@@ -10,7 +10,6 @@ use futures::{FutureExt, StreamExt, join};
 use futures_lite::future::yield_now;
 use nodeloop::testing::Log;
 
-
 use crate::support::*;
 
 #[test]
@@ -131,7 +130,8 @@ fn our_own_hops_are_never_rationed() {
 #[test]
 fn a_wrapped_waker_resumes_as_the_callback_itself() {
     let order = Log::record(async |log| {
-        let mut sleeps: FuturesUnordered<_> = [2, 1].into_iter().map(|delay| sleep(ms(delay))).collect();
+        let mut sleeps: FuturesUnordered<_> =
+            [2, 1].into_iter().map(|delay| sleep(ms(delay))).collect();
         set_timeout(ms(1), log.later("timeout"));
         while sleeps.next().await.is_some() {
             // In a microtask, the next microtask would come before the tick.
@@ -140,7 +140,10 @@ fn a_wrapped_waker_resumes_as_the_callback_itself() {
             note(&log, "sleep");
         }
     });
-    assert_eq!(order, ["sleep in timers", "tick", "microtask", "timeout", "sleep in timers", "tick", "microtask"]);
+    assert_eq!(
+        order,
+        ["sleep in timers", "tick", "microtask", "timeout", "sleep in timers", "tick", "microtask"]
+    );
 }
 
 #[test]

@@ -16,7 +16,11 @@ async fn options_reach_the_builder() {
     let (start, year) = (now(), Duration::from_secs(365 * 24 * 3600));
     sleep(year).await;
     assert_eq!((now() - start, source::compat()), (year, Compat::Node10));
-    let thread = || spawn_blocking(|| (std::thread::sleep(Duration::from_millis(5)), std::thread::current().id()).1);
+    let thread = || {
+        spawn_blocking(|| {
+            (std::thread::sleep(Duration::from_millis(5)), std::thread::current().id()).1
+        })
+    };
     let (first, second) = futures::join!(thread(), thread());
     assert_eq!(first, second);
 }

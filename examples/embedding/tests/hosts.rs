@@ -59,8 +59,18 @@ async fn script(log: Log) {
 }
 
 const ORDER: [&str; 12] = [
-    "tick", "microtask", "timeout", "immediate", "file in poll", "immediate in check", "sleep in timers",
-    "job in poll", "post in poll", "data in poll", "before exit", "exit",
+    "tick",
+    "microtask",
+    "timeout",
+    "immediate",
+    "file in poll",
+    "immediate in check",
+    "sleep in timers",
+    "job in poll",
+    "post in poll",
+    "data in poll",
+    "before exit",
+    "exit",
 ];
 
 fn check(drive: impl FnOnce(&nodeloop::Loop) -> u64) {
@@ -106,7 +116,8 @@ fn tasks_of_the_host_and_of_the_guest_await_each_other() {
     });
     let answer = guest.enter(|| spawn_eager(async { question.await.unwrap() * 2 }));
     answer.set_ref(true);
-    let (turns, answer) = runtime.block_on(async { futures::join!(embedding::drive_from_tokio(&guest), answer) });
+    let (turns, answer) =
+        runtime.block_on(async { futures::join!(embedding::drive_from_tokio(&guest), answer) });
     assert_eq!(answer, 42);
     assert!(turns < 10, "the host woke {turns} times");
 }

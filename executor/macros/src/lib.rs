@@ -67,7 +67,8 @@ fn check(name: &str, function: &ItemFn) -> syn::Result<()> {
     let sig = &function.sig;
     let is_entry = name == "test" || sig.ident == "main";
     if sig.asyncness.is_none() {
-        let mut message = format!("`#[nodeloop::{name}]` needs an `async fn`: add `async` before `fn`");
+        let mut message =
+            format!("`#[nodeloop::{name}]` needs an `async fn`: add `async` before `fn`");
         if name == "test" {
             message += ", or replace a `use nodeloop::*` that hides Rust's own `#[test]`";
         }
