@@ -8,7 +8,13 @@ use super::{LOOPBACK, Runtime, YieldOnce, echo, report, serve_hello};
 
 pub fn run(workload: &str) -> crate::Result<()> {
     nodeloop::block_on(async {
-        //HTTP
+        if workload == "http" {
+            let listener = TcpListener::bind(LOOPBACK)?;
+            println!("{}", listener.local_addr()?.port());
+            loop {
+                nodeloop::spawn(serve_hello(nodeloop::hyper::Io(listener.accept().await?.0)));
+            }
+        }
         match crate::callbacks::run(workload).await {
             None => report(crate::workloads::run::<Nodeloop>(workload).await),
             figures => report(figures),
