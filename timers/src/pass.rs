@@ -175,13 +175,16 @@ impl Source for TimersPhase {
             timers.latest = now;
             timers.node10
         });
+        let mut afresh = false;
         while with(|timers| timers.start_list(if node10 { timers.latest } else { now })) {
             if node10 {
                 run_list(pass, read_clock(), true);
                 pass.drain();
             } else {
-                pass.drain();
-                run_list(pass, now, false);
+                if !afresh {
+                    pass.drain();
+                }
+                afresh = run_list(pass, now, false);
             }
         }
         with(|timers| timers.schedule_wake(now));
@@ -193,7 +196,11 @@ impl Source for TimersPhase {
 }
 
 /// Node's `listOnTimeout`. The bookkeeping comes after a callback, but before its drain.
-fn run_list(pass: &Pass<'_>, now: Duration, node10: bool) {
+///
+/// After an exception Node starts the pass afresh, and so skips one drain. Returns whether that is
+/// the one before the next list, because the timer that threw had deleted this one.
+fn run_list(pass: &Pass<'_>, now: Duration, node10: bool) -> bool {
+    let mut threw = false;
     while let Some((id, delay)) = with(|timers| timers.take_due(now)) {
         // An interval counts from the start of its callback, so it drifts and never catches up.
         let restart = id.repeats().then(read_clock);
@@ -204,10 +211,14 @@ fn run_list(pass: &Pass<'_>, now: Duration, node10: bool) {
             }
             with(|timers| timers.append(id, delay, start));
         }
-        // After an exception Node starts the list afresh, and so skips one drain.
-        if !node10 && !fired.threw && with(|timers| timers.due(now).is_some()) {
+        threw = fired.threw;
+        if !node10 && !threw && with(|timers| timers.due(now).is_some()) {
             pass.drain();
         }
     }
-    with(Timers::finish_list);
+    with(|timers| {
+        let deleted = timers.lists.running.is_none();
+        timers.finish_list();
+        threw && deleted
+    })
 }
