@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Compares seeded random programs, and the recorded ones, with real Node.
+# shellcheck source=../lib.sh
+source "$(dirname "$0")/../lib.sh"
+
+cc -std=c11 -Wall -Wextra -Wpedantic -Werror -fanalyzer -O1 -c -o /dev/null \
+    tests/differential/node/clock.c
+
+# compare MAJOR PROGRAMS
+compare() {
+    local node
+    node=$(node_path "$1")
+    NODE=$node SEED=0 PROGRAMS=$2 cargo test --test differential -- --ignored --nocapture
+}
+
+compare 26 4000
+compare 10 1000

@@ -1,0 +1,249 @@
+//! Runs a program on nodeloop's public API. `node/interpret.js` is its twin.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::panic::resume_unwind;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, join_all, ready, select_all};
+use nodeloop::testing::{Log, busy_wait};
+use nodeloop::{
+    Builder, Clock, Compat, ImmediateHandle, Promise, Resolver, TimerHandle, immediate, interval,
+    microtask, next_tick, now, on_uncaught, queue_microtask, queue_tick, set_immediate,
+    set_interval, set_timeout, set_timeout_mut, sleep, spawn, spawn_eager,
+};
+
+use crate::program::{Block, Statement};
+
+/// Keeps a timer that refreshes itself from running for ever.
+const MOST_REFRESHES: u32 = 3;
+
+/// Runs `program` until the loop ends, and returns its log.
+pub fn run(program: &Block, compat: Compat) -> String {
+    let event_loop = Builder::new().clock(Clock::Virtual).compat(compat).build();
+    let run = Run { began: now(), log: Log::new(), slots: Rc::default() };
+    event_loop.enter(|| {
+        let handler = run.clone();
+        on_uncaught(move |panic| handler.emit(panic));
+        spawn_eager(run.task(program));
+    });
+    // Only a fault reaches the limit, and then the logs differ.
+    while event_loop.run_once() && now() - run.began < Duration::from_secs(10) {}
+    drop(event_loop);
+    // The slots' handlers own the slots.
+    drop(run.slots.take());
+    run.log.lines().join(" ")
+}
+
+#[derive(Clone)]
+enum Handle {
+    Timer(TimerHandle),
+    Immediate(ImmediateHandle),
+}
+
+#[derive(Default)]
+struct Slots {
+    handles: BTreeMap<u32, Handle>,
+    refreshes: BTreeMap<u32, u32>,
+    promises: BTreeMap<u32, Promise<i32, i32>>,
+    resolvers: BTreeMap<u32, Resolver<i32, i32>>,
+    futures: BTreeMap<u32, LocalBoxFuture<'static, ()>>,
+}
+
+#[derive(Clone)]
+struct Run {
+    began: Instant,
+    log: Log,
+    slots: Rc<RefCell<Slots>>,
+}
+
+fn ms(millis: u32) -> Duration {
+    Duration::from_millis(millis.into())
+}
+
+/// One number that depends on each value and on their order.
+fn digest(values: impl IntoIterator<Item = i32>) -> i32 {
+    values.into_iter().fold(1, |sum, value| (sum * 7 + value) % 1000)
+}
+
+impl Run {
+    fn emit(&self, label: impl std::fmt::Display) {
+        self.log.push(format_args!("{label}@{}", (now() - self.began).as_millis()));
+    }
+
+    fn promise(&self, slot: u32) -> Promise<i32, i32> {
+        self.slots.borrow().promises.get(&slot).cloned().unwrap_or_else(|| Promise::resolve(0))
+    }
+
+    fn take_future(&self, slot: u32) -> LocalBoxFuture<'static, ()> {
+        self.slots.borrow_mut().futures.remove(&slot).unwrap_or_else(|| ready(()).boxed_local())
+    }
+
+    fn task(&self, body: &Block) -> impl Future<Output = ()> + use<> {
+        let (run, body) = (self.clone(), body.clone());
+        async move { run.await_each(&body, &mut 0).await }
+    }
+
+    /// Runs the statements of a task. `value` is what `show` logs.
+    async fn await_each(&self, body: &Block, value: &mut i32) {
+        for statement in body.0.iter() {
+            let numbers = &statement.numbers;
+            let futures = || numbers.iter().map(|slot| self.take_future(*slot));
+            match statement.word.as_str() {
+                "await" => _ = join_all(futures()).await,
+                "select" => *value = select_all(futures()).await.1 as i32,
+                "await_promise" => *value = self.promise(numbers[0]).await.unwrap_or_else(|e| -e),
+                "interval" => {
+                    let mut ticks = interval(ms(numbers[0]));
+                    for _ in 0..numbers[1] {
+                        ticks.tick().await;
+                        Box::pin(self.await_each(&statement.body, value)).await;
+                    }
+                }
+                _ => self.step(statement, *value),
+            }
+        }
+    }
+
+    fn handler(&self, body: &Block) -> impl Fn(i32) -> i32 + use<> {
+        let (run, body) = (self.clone(), body.clone());
+        move |value| {
+            body.0.iter().for_each(|statement| run.step(statement, value));
+            value + 1
+        }
+    }
+
+    fn callback(&self, body: &Block) -> impl Fn() + use<> {
+        let handler = self.handler(body);
+        move || _ = handler(0)
+    }
+
+    fn step(&self, statement: &Statement, value: i32) {
+        let Statement { word, numbers, body } = statement;
+        let [slot, argument] = [0, 1].map(|index| numbers.get(index).copied().unwrap_or(0));
+        let handle = self.slots.borrow().handles.get(&slot).cloned();
+        let resolver = self.slots.borrow().resolvers.get(&slot).cloned();
+        match (word.as_str(), handle, resolver) {
+            ("log", ..) => self.emit(slot),
+            ("show", ..) => self.emit(format_args!("{slot}={value}")),
+            ("busy_wait", ..) => busy_wait(ms(slot)),
+            ("throw", ..) => resume_unwind(Box::new(slot.to_string())),
+            ("queue_tick", ..) => queue_tick(self.callback(body)),
+            ("queue_microtask", ..) => queue_microtask(self.callback(body)),
+            ("drop", ..) => drop(self.take_future(slot)),
+            ("clear", Some(Handle::Timer(timer)), _) => timer.clear(),
+            ("clear", Some(Handle::Immediate(immediate)), _) => immediate.clear(),
+            ("set_ref", Some(Handle::Timer(timer)), _) => timer.set_ref(argument == 1),
+            ("set_ref", Some(Handle::Immediate(immediate)), _) => immediate.set_ref(argument == 1),
+            ("refresh", Some(Handle::Timer(timer)), _) => self.refresh(slot, &timer),
+            ("fulfil", _, Some(resolver)) => resolver.resolve(argument as i32),
+            ("fail", _, Some(resolver)) => resolver.reject(argument as i32),
+            ("clear" | "set_ref" | "refresh" | "fulfil" | "fail", ..) => {}
+            _ => self.fill_slot(statement),
+        }
+    }
+
+    fn refresh(&self, slot: u32, timer: &TimerHandle) {
+        let mut slots = self.slots.borrow_mut();
+        let count = slots.refreshes.entry(slot).or_default();
+        *count += 1;
+        if *count <= MOST_REFRESHES {
+            timer.refresh();
+        }
+    }
+
+    fn fill_slot(&self, statement: &Statement) {
+        let slot = statement.numbers[0];
+        if let Some(handle) = self.make_handle(statement) {
+            self.slots.borrow_mut().handles.insert(slot, handle);
+        } else if let Some(future) = self.make_future(statement) {
+            self.slots.borrow_mut().futures.insert(slot, future);
+        } else {
+            let promise = self.make_promise(statement);
+            // No rejection is unhandled.
+            promise.catch(|_| 0);
+            self.slots.borrow_mut().promises.insert(slot, promise);
+        }
+    }
+
+    fn make_handle(&self, Statement { word, numbers, body }: &Statement) -> Option<Handle> {
+        let callback = self.callback(body);
+        Some(match word.as_str() {
+            "set_immediate" => Handle::Immediate(set_immediate(callback)),
+            "set_timeout" => Handle::Timer(set_timeout(ms(numbers[1]), callback)),
+            "set_timeout_mut" => Handle::Timer(set_timeout_mut(ms(numbers[1]), callback)),
+            "set_interval" => {
+                let own = Rc::new(OnceCell::<TimerHandle>::new());
+                let (timer, mut left) = (own.clone(), numbers[2]);
+                let handle = set_interval(ms(numbers[1]), move || {
+                    left -= 1;
+                    let _clear = (left == 0).then(|| ClearOnDrop(timer.get().unwrap()));
+                    callback();
+                });
+                Handle::Timer(own.get_or_init(|| handle).clone())
+            }
+            _ => return None,
+        })
+    }
+
+    fn make_future(&self, statement: &Statement) -> Option<LocalBoxFuture<'static, ()>> {
+        Some(match statement.word.as_str() {
+            "sleep" => sleep(ms(statement.numbers[1])).boxed_local(),
+            "immediate" => immediate().boxed_local(),
+            "next_tick" => next_tick().boxed_local(),
+            "microtask" => microtask().boxed_local(),
+            "spawn" => spawn(self.task(&statement.body)).boxed_local(),
+            "spawn_eager" => spawn_eager(self.task(&statement.body)).boxed_local(),
+            _ => return None,
+        })
+    }
+
+    fn make_promise(&self, Statement { word, numbers, body }: &Statement) -> Promise<i32, i32> {
+        let (slot, handler) = (numbers[0], self.handler(body));
+        let source = || self.promise(numbers[1]);
+        let inputs = numbers[1..].iter().map(|slot| self.promise(*slot));
+        match word.as_str() {
+            "resolve" => Promise::resolve(numbers[1] as i32),
+            "reject" => Promise::reject(numbers[1] as i32),
+            "with_resolvers" => Promise::new(|resolver| {
+                _ = self.slots.borrow_mut().resolvers.insert(slot, resolver)
+            }),
+            "then" => source().then(handler),
+            "catch" => source().catch(handler),
+            "finally" => source().finally(self.callback(body)),
+            "and_then" => {
+                let (run, returned) = (self.clone(), numbers[2]);
+                source().and_then(move |value| {
+                    handler(value);
+                    run.promise(returned)
+                })
+            }
+            "race" => Promise::race(inputs),
+            "all" => Promise::all(inputs).then(digest),
+            "all_settled" => Promise::all_settled(inputs).then(|results| {
+                digest(results.into_iter().map(|result| result.unwrap_or_else(|error| error + 10)))
+            }),
+            "any" => Promise::new(|resolver| {
+                let winner = resolver.clone();
+                let any = Promise::any(inputs).then(move |value| winner.resolve(value));
+                any.catch(move |errors| resolver.reject(digest(errors)));
+            }),
+            "from_async" => {
+                let result = if numbers[1] == 1 { Ok(slot as i32) } else { Err(slot as i32) };
+                Promise::from_async(self.task(body).map(move |()| result))
+            }
+            _ => panic!("unknown statement `{word}`"),
+        }
+    }
+}
+
+/// Ends an interval after its last run, even if that throws.
+struct ClearOnDrop<'a>(&'a TimerHandle);
+
+impl Drop for ClearOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.clear();
+    }
+}

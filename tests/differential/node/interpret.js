@@ -1,0 +1,402 @@
+'use strict';
+// Runs programs on Node's own timers, with clock.c preloaded: interpret.js PROGRAMS LOGS
+// It writes one line for each program: its log, or `!reason` if that cannot be compared.
+// `../interpret.rs` is its twin. It has to run on Node 10 too.
+
+const fs = require('fs');
+
+/**
+ * @typedef {{word: string, numbers: number[], body: Statement[]}} Statement
+ * @typedef {{clear(): void, setRef(on: boolean): void, refresh?(): void}} Handle
+ * @typedef {{resolve(value: number): void, reject(error: number): void}} Resolver
+ * @typedef {{done: boolean, isTask?: boolean, wake?: () => void, cancel?: () => void}} Future
+ * @typedef {{value: number, wait?: {showsStaleWake(): boolean}}} Task
+ */
+
+const NODE_10 = process.version.startsWith('v10.');
+const MOST_REFRESHES = 3;
+/** A program that runs for longer has a task that holds an interval, and waits in vain. */
+const LONGEST_MS = 2000;
+
+/** @type {(callback: () => void) => void} */
+const microtask = NODE_10 ? (callback) => void Promise.resolve().then(callback) : queueMicrotask;
+
+/** Moves the clock, and reads it. */
+function clock(advance = 0) {
+  const answer = process.env[`clock+${advance}`];
+  if (!answer) throw new Error('clock.c is not preloaded');
+  const [ms, polls, sleptFrom, sleptUntil] = answer.split(' ').map(Number);
+  return { ms, polls, sleptFrom, sleptUntil };
+}
+
+/** @param {number[]} values */
+const digest = (values) => values.reduce((sum, value) => (sum * 7 + value) % 1000, 1);
+
+/** @param {string} text */
+function parse(text) {
+  /** @type {Statement[][]} */
+  const open = [[]];
+  for (const word of text.split(' ').filter(Boolean)) {
+    const list = open[open.length - 1];
+    if (word === '{') open.push(list[list.length - 1].body);
+    else if (word === '}') open.pop();
+    else if (/^\d/.test(word)) list[list.length - 1].numbers.push(Number(word));
+    else list.push({ word, numbers: [], body: [] });
+  }
+  return open[0];
+}
+
+/** @param {Future | undefined} future */
+function drop(future) {
+  // A task that ends later wakes its last waiter all the same.
+  if (!future || future.done || future.isTask) return;
+  future.wake = undefined;
+  if (future.cancel) future.cancel();
+}
+
+class Run {
+  constructor() {
+    this.began = clock().ms;
+    /** @type {string[]} */
+    this.log = [];
+    /** Why the log cannot be compared. */
+    this.flaw = '';
+    /** The count of polls when a timer last fired, which names that timers pass. */
+    this.pass = -1;
+    /** @type {Handle[]} */
+    this.started = [];
+    /** @type {Map<number, Handle>} */
+    this.handles = new Map();
+    /** @type {Map<number, number>} */
+    this.refreshes = new Map();
+    /** @type {Map<number, Promise<number>>} */
+    this.promises = new Map();
+    /** @type {Map<number, Resolver>} */
+    this.resolvers = new Map();
+    /** @type {Map<number, Future>} */
+    this.futures = new Map();
+  }
+
+  /** Clears what the program left unreferenced, and returns its line. */
+  finish() {
+    for (const handle of this.started) handle.clear();
+    return this.flaw ? `!${this.flaw}` : this.log.join(' ');
+  }
+
+  /** @param {unknown} label */
+  emit(label) {
+    this.log.push(`${label}@${clock().ms - this.began}`);
+  }
+
+  /**
+   * @param {'once' | 'again' | 'interval'} mode Whether it may run again, and if by itself.
+   * @param {number} delay
+   * @param {() => void} callback
+   * @returns {Handle}
+   */
+  timer(mode, delay, callback) {
+    let fired = false;
+    let refreshedIn = NaN;
+    let start = clock().ms;
+    const timer = (mode === 'interval' ? setInterval : setTimeout)(() => {
+      const { ms, polls, sleptFrom, sleptUntil } = clock();
+      const latest = Math.max(start + Math.max(delay, 1), sleptFrom + 1);
+      if (NODE_10 && sleptUntil > latest) this.flaw = 'overslept';
+      [fired, start, this.pass] = [true, ms, polls];
+      if (!NODE_10 && refreshedIn === this.pass) this.flaw = 'fired-early';
+      if (ms - this.began < LONGEST_MS) return callback();
+      this.flaw = 'never-ends';
+      clearTimeout(timer);
+    }, delay);
+    return this.track({
+      clear: () => clearTimeout(timer),
+      setRef: (on) => (on ? timer.ref() : timer.unref()),
+      refresh: () => {
+        if (fired && mode === 'once') return;
+        if (this.pass === clock().polls) refreshedIn = this.pass;
+        start = clock().ms;
+        timer.refresh();
+      },
+    });
+  }
+
+  /** @param {() => void} callback */
+  immediate(callback) {
+    const immediate = setImmediate(callback);
+    return this.track({
+      clear: () => clearImmediate(immediate),
+      setRef: (on) => (on ? immediate.ref() : immediate.unref()),
+    });
+  }
+
+  /** @param {Handle} handle */
+  track(handle) {
+    this.started.push(handle);
+    return handle;
+  }
+
+  /** @param {number} slot */
+  promise(slot) {
+    return this.promises.get(slot) || Promise.resolve(0);
+  }
+
+  /** @param {number} slot */
+  takeFuture(slot) {
+    const future = this.futures.get(slot) || { done: true };
+    this.futures.delete(slot);
+    return future;
+  }
+
+  /**
+   * Runs the statements of a task. What follows an await is the callback of what it awaits.
+   * @param {Statement[]} body
+   * @param {Task} task
+   * @param {() => void} done
+   */
+  awaitEach(body, task, done) {
+    for (const [index, statement] of body.entries()) {
+      const rest = () => this.awaitEach(body.slice(index + 1), task, done);
+      switch (statement.word) {
+        case 'await':
+        case 'select':
+          return this.awaitFutures(statement, task, rest);
+        case 'await_promise':
+          return void this.awaitPromise(statement, task, rest);
+        case 'interval':
+          return this.awaitTicks(statement, task, rest);
+        default:
+          this.step(statement, task.value);
+      }
+    }
+    done();
+  }
+
+  /** @type {(statement: Statement, task: Task, rest: () => void) => void} */
+  awaitFutures({ word, numbers }, task, rest) {
+    const futures = numbers.map((slot) => this.takeFuture(slot));
+    const ready = () => futures[word === 'await' ? 'every' : 'some']((future) => future.done);
+    const wait = { showsStaleWake: () => futures.some((f) => f.isTask && f.done) && ready() };
+    const poll = () => {
+      if (task.wait !== wait) {
+        // Rust allows a wake that is left from an earlier wait to poll the task, or not to.
+        if (task.wait && task.wait.showsStaleWake()) this.flaw = 'stale-wake';
+      } else if (ready()) {
+        task.wait = undefined;
+        if (word === 'select') task.value = futures.findIndex((future) => future.done);
+        futures.forEach(drop);
+        rest();
+      }
+    };
+    task.wait = wait;
+    for (const future of futures) future.wake = poll;
+    poll();
+  }
+
+  /** @type {(statement: Statement, task: Task, rest: () => void) => Promise<void>} */
+  async awaitPromise({ numbers }, task, rest) {
+    try {
+      task.value = await this.promise(numbers[0]);
+    } catch (error) {
+      task.value = -Number(error);
+    }
+    rest();
+  }
+
+  /** @type {(statement: Statement, task: Task, rest: () => void) => void} */
+  awaitTicks({ numbers: [period, ticks], body }, task, rest) {
+    let owed = 0;
+    let waiting = false;
+    const timer = this.timer('interval', period, () => {
+      owed++;
+      if (waiting) next();
+    });
+    const next = () => {
+      if (ticks === 0) {
+        timer.clear();
+        return rest();
+      }
+      waiting = owed === 0;
+      if (waiting) return;
+      owed--;
+      ticks--;
+      this.awaitEach(body, task, next);
+    };
+    next();
+  }
+
+  /** @param {Statement[]} body */
+  handler(body) {
+    return (value = 0) => {
+      for (const statement of body) this.step(statement, value);
+      return value + 1;
+    };
+  }
+
+  /** @type {(statement: Statement, value: number) => void} */
+  step(statement, value) {
+    const [slot, argument] = statement.numbers;
+    const handle = this.handles.get(slot);
+    const resolver = this.resolvers.get(slot);
+    switch (statement.word) {
+      case 'log':
+        return this.emit(slot);
+      case 'show':
+        return this.emit(`${slot}=${value}`);
+      case 'busy_wait':
+        return void clock(slot);
+      case 'throw':
+        throw slot;
+      case 'queue_tick':
+        return process.nextTick(this.handler(statement.body));
+      case 'queue_microtask':
+        return microtask(() => this.handler(statement.body)());
+      case 'drop':
+        return drop(this.takeFuture(slot));
+      case 'clear':
+        return handle && handle.clear();
+      case 'set_ref':
+        return handle && handle.setRef(argument === 1);
+      case 'refresh': {
+        if (!handle || !handle.refresh) return;
+        const count = (this.refreshes.get(slot) || 0) + 1;
+        this.refreshes.set(slot, count);
+        return count <= MOST_REFRESHES ? handle.refresh() : undefined;
+      }
+      case 'fulfil':
+        return resolver && resolver.resolve(argument);
+      case 'fail':
+        return resolver && resolver.reject(argument);
+      default:
+        this.fillSlot(statement);
+    }
+  }
+
+  /** @param {Statement} statement */
+  fillSlot(statement) {
+    const [slot] = statement.numbers;
+    const handle = this.makeHandle(statement);
+    const future = this.makeFuture(statement);
+    if (handle) {
+      this.handles.set(slot, handle);
+    } else if (future) {
+      drop(this.futures.get(slot));
+      this.futures.set(slot, future);
+    } else {
+      const promise = this.makePromise(statement);
+      promise.catch(() => 0);
+      this.promises.set(slot, promise);
+    }
+  }
+
+  /** @type {(statement: Statement) => Handle | undefined} */
+  makeHandle({ word, numbers: [, delay, runs], body }) {
+    const callback = this.handler(body);
+    if (word === 'set_immediate') return this.immediate(callback);
+    if (word === 'set_timeout') return this.timer('once', delay, callback);
+    if (word === 'set_timeout_mut') return this.timer('again', delay, callback);
+    if (word !== 'set_interval') return undefined;
+    const timer = this.timer('interval', delay, () => {
+      try {
+        callback();
+      } finally {
+        if (--runs === 0) timer.clear();
+      }
+    });
+    return timer;
+  }
+
+  /** @type {(statement: Statement) => Future | undefined} */
+  makeFuture({ word, numbers, body }) {
+    /** @type {Future} */
+    const future = { done: false, isTask: word.startsWith('spawn') };
+    const finish = () => {
+      future.done = true;
+      if (future.wake && future.isTask) microtask(future.wake);
+      else if (future.wake) future.wake();
+    };
+    const start = () => this.awaitEach(body, { value: 0 }, finish);
+    if (word === 'sleep') future.cancel = this.timer('once', numbers[1], finish).clear;
+    else if (word === 'immediate') future.cancel = this.immediate(finish).clear;
+    else if (word === 'next_tick') process.nextTick(finish);
+    else if (word === 'microtask') microtask(finish);
+    else if (word === 'spawn') microtask(start);
+    else if (word === 'spawn_eager') start();
+    else return undefined;
+    return future;
+  }
+
+  /** @type {(statement: Statement) => Promise<number>} */
+  makePromise({ word, numbers, body }) {
+    const [slot, argument, returned] = numbers;
+    const handler = this.handler(body);
+    const inputs = () => numbers.slice(1).map((input) => this.promise(input));
+    switch (word) {
+      case 'resolve':
+        return Promise.resolve(argument);
+      case 'reject':
+        return Promise.reject(argument);
+      case 'with_resolvers':
+        return new Promise((resolve, reject) => this.resolvers.set(slot, { resolve, reject }));
+      case 'then':
+        return this.promise(argument).then(handler);
+      case 'catch':
+        return this.promise(argument).catch(handler);
+      case 'finally':
+        return this.promise(argument).finally(handler);
+      case 'and_then':
+        return this.promise(argument).then((value) => {
+          handler(value);
+          return this.promise(returned);
+        });
+      case 'race':
+        return Promise.race(inputs());
+      case 'all':
+        return Promise.all(inputs()).then(digest);
+      case 'all_settled':
+        return Promise.allSettled(inputs()).then((results) =>
+          digest(results.map((result) => ('value' in result ? result.value : result.reason + 10))),
+        );
+      case 'any':
+        return new Promise((resolve, reject) => {
+          Promise.any(inputs())
+            .then(resolve)
+            .catch((error) => reject(digest(error.errors)));
+        });
+      case 'from_async':
+        return new Promise((resolve, reject) =>
+          this.awaitEach(body, { value: 0 }, () => (argument === 1 ? resolve : reject)(slot)),
+        );
+      default:
+        throw new Error(`unknown statement \`${word}\``);
+    }
+  }
+}
+
+const programs = fs.readFileSync(process.argv[2], 'utf8').split('\n');
+/** @type {string[]} */
+const lines = [];
+/** @type {Run | undefined} */
+let run;
+
+function startNext() {
+  run = new Run();
+  run.awaitEach(parse(programs[lines.length]), { value: 0 }, () => {});
+}
+
+process.on('uncaughtException', (thrown) => {
+  if (!run || typeof thrown !== 'number') throw thrown;
+  run.emit(thrown);
+});
+// A program starts once the loop of the one before has ended.
+process.on('beforeExit', () => {
+  if (!run) return startNext();
+  lines.push(run.finish());
+  run = undefined;
+  // This outlasts every list and wake-up that the program left behind.
+  if (lines.length < programs.length) setTimeout(() => {}, 1000);
+});
+process.on('exit', () => {
+  if (run) lines.push(run.finish());
+  fs.writeFileSync(process.argv[3], lines.map((line) => `${line}\n`).join(''));
+});
+startNext();
