@@ -9,6 +9,8 @@ use nodeloop::{
 
 fn say(what: &str) {
     println!("{:<7} {what}", phase());
+    // With `NODELOOP_TRACE=tour.html`, the page shows the line too.
+    nodeloop::trace::note(what);
 }
 
 #[nodeloop::main]

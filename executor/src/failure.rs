@@ -69,7 +69,9 @@ impl Core {
     #[cold]
     fn after_call(&self) -> bool {
         let threw = self.is(THROWN);
-        self.callback_ends(threw);
+        // A panic in main is fatal at once, and is never queued. Exit hooks run after one.
+        let failed = self.is(HALTED) && self.failures.fatal.borrow().is_some();
+        self.callback_ends(threw || failed);
         self.report_thrown();
         threw
     }

@@ -31,6 +31,8 @@ pub trait Chooser {
 pub struct PendingJob {
     /// What kind of job it is, such as `fs::read`.
     pub kind: &'static str,
+    /// Whether it stands for work of several steps, which cannot report in the first poll phase.
+    pub slow: bool,
     /// The time since it was started.
     pub age: Duration,
     /// The poll phases since it was started, this one included.
@@ -39,6 +41,7 @@ pub struct PendingJob {
 
 struct Out {
     kind: &'static str,
+    slow: bool,
     began: Duration,
     began_in_poll: u64,
     done: Option<Done>,
@@ -82,11 +85,11 @@ impl VirtualTime {
 
 impl Core {
     /// Notes a new pool job, and returns its serial number.
-    pub fn expect_job(&self, kind: &'static str) -> u64 {
+    pub fn expect_job(&self, kind: &'static str, slow: bool) -> u64 {
         let time = &self.virtual_time;
         let serial = time.next_serial.replace(time.next_serial.get() + 1);
         let (began, began_in_poll) = (self.clock.elapsed(), self.poll.count.get());
-        time.out.borrow_mut().insert(serial, Out { kind, began, began_in_poll, done: None });
+        time.out.borrow_mut().insert(serial, Out { kind, slow, began, began_in_poll, done: None });
         serial
     }
 
@@ -158,7 +161,7 @@ impl Core {
         };
         let describe = |(serial, out): (&u64, &Out)| {
             let (age, polls) = (now - out.began, polls - out.began_in_poll);
-            (*serial, PendingJob { kind: out.kind, age, polls })
+            (*serial, PendingJob { kind: out.kind, slow: out.slow, age, polls })
         };
         let (mut serials, mut jobs): (Vec<u64>, Vec<PendingJob>) =
             self.virtual_time.out.borrow().iter().map(describe).unzip();
