@@ -1,17 +1,15 @@
 //! An HTTP server for a tower service.
 
-use std::convert::Infallible;
 use std::error::Error;
 use std::future::{pending, poll_fn};
 use std::io::ErrorKind;
-use std::net::SocketAddr;
 use std::panic::AssertUnwindSafe;
-use std::pin::pin;
 use std::time::Duration;
 use std::{fmt, io};
 
-use futures::FutureExt;
-use futures::future::{LocalBoxFuture, select};
+use futures::future::LocalBoxFuture;
+use futures::stream::LocalBoxStream;
+use futures::{FutureExt, StreamExt};
 use http_body_util::{Either, Empty};
 use hyper::body::{Body, Incoming};
 use hyper::service::service_fn;
@@ -27,15 +25,17 @@ type BoxError = Box<dyn Error + Send + Sync>;
 
 /// How long to leave connections in the backlog when the process has no room for them.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+/// Without pings, an HTTP/2 client that has vanished would hold up a shutdown for good.
+const PING_INTERVAL: Duration = Duration::from_secs(60);
 
 /// hyper's options for one HTTP/1 or HTTP/2 connection, with our executor and timer.
 ///
-/// [`serve`] uses it. Use it yourself to serve over TLS or a Unix socket. With a timer, hyper gives
-/// an HTTP/1 client 30 s to send a request's head.
+/// [`serve`] uses it. Use it yourself to serve over TLS or a Unix socket. An HTTP/1 client has 30 s
+/// to send a request's head, and an HTTP/2 client that is silent for 60 s has 20 s to answer a ping.
 pub fn connection_builder() -> Builder<Executor> {
     let mut builder = Builder::new(Executor);
     builder.http1().timer(Timer);
-    builder.http2().timer(Timer);
+    builder.http2().timer(Timer).keep_alive_interval(PING_INTERVAL);
     builder
 }
 
@@ -49,25 +49,18 @@ pub fn connection_builder() -> Builder<Executor> {
 /// by trying again 50 ms later. Dropping its future closes the listener and every connection that
 /// has not been upgraded.
 ///
-/// ```no_run
-/// # use std::convert::Infallible;
-/// # use hyper::{Request, Response, body::Incoming};
-/// # async fn run<S>(app: S) -> std::io::Result<()>
-/// # where S: tower_service::Service<Request<Incoming>, Response = Response<String>, Error = Infallible> + Clone + 'static {
-/// let listener = nodeloop::net::TcpListener::bind(([127, 0, 0, 1], 3000).into())?;
-/// nodeloop::hyper::serve(listener, app).with_graceful_shutdown(nodeloop::signal::ctrl_c()).await;
-/// # Ok(()) }
-/// ```
+/// `docs/servers.md` has examples.
 #[doc(alias = "createServer")]
+#[track_caller]
 pub fn serve<S>(listener: TcpListener, service: S) -> Serve<S> {
-    let shutdown = pending().boxed_local();
-    Serve { listener, service, builder: connection_builder(), shutdown, tell_peer: false }
+    let (incoming, shutdown) = (listener.into_incoming().boxed_local(), pending().boxed_local());
+    Serve { incoming, service, builder: connection_builder(), shutdown, tell_peer: false }
 }
 
 /// The server of [`serve`].
 #[must_use = "a server does nothing until it is awaited"]
 pub struct Serve<S> {
-    listener: TcpListener,
+    incoming: LocalBoxStream<'static, io::Result<TcpStream>>,
     service: S,
     builder: Builder<Executor>,
     shutdown: LocalBoxFuture<'static, ()>,
@@ -106,39 +99,35 @@ where
     type IntoFuture = LocalBoxFuture<'static, ()>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Serve { listener, service, builder, shutdown, tell_peer } = self;
-        let start = move |connections: &Connections, stream: TcpStream, peer: SocketAddr| {
-            // As Node's HTTP server does. If it fails, so will the connection's first read.
-            let _ = stream.set_nodelay(true);
+        let Serve { incoming, service, builder, shutdown, tell_peer } = self;
+        let start = move |connections: &Connections, stream: TcpStream| {
+            // These fail only if the client has gone.
+            stream.set_nodelay(true)?;
+            let peer = tell_peer.then(|| stream.peer_addr()).transpose()?;
             let service = service.clone();
             let service = service_fn(move |mut request: Request<Incoming>| {
-                if tell_peer {
+                if let Some(peer) = peer {
                     request.extensions_mut().insert(peer);
                 }
                 respond(service.clone(), request)
             });
             let connection = builder.serve_connection_with_upgrades(stream, service).into_owned();
             connections.spawn(connection, |connection| connection.graceful_shutdown());
+            io::Result::Ok(())
         };
         Box::pin(async move {
             let connections = Connections::default();
-            {
-                // The listener is closed at the end of this block.
-                let accept = accept_all(listener, |stream, peer| start(&connections, stream, peer));
-                select(shutdown, pin!(accept)).await;
+            let mut incoming = incoming.take_until(shutdown);
+            while let Some(accepted) = incoming.next().await {
+                match accepted {
+                    Ok(stream) => _ = start(&connections, stream),
+                    Err(error) if concerns_one_client(&error) => {}
+                    Err(_) => crate::sleep(ACCEPT_PAUSE).await,
+                }
             }
+            drop(incoming);
             connections.close().await;
         })
-    }
-}
-
-async fn accept_all(listener: TcpListener, start: impl Fn(TcpStream, SocketAddr)) -> Infallible {
-    loop {
-        match listener.accept().await {
-            Ok((stream, peer)) => start(stream, peer),
-            Err(error) if concerns_one_client(&error) => {}
-            Err(_) => crate::sleep(ACCEPT_PAUSE).await,
-        }
     }
 }
 
@@ -171,6 +160,6 @@ where
 
 impl<S> fmt::Debug for Serve<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Serve").field("listener", &self.listener).finish_non_exhaustive()
+        f.debug_struct("Serve").finish_non_exhaustive()
     }
 }

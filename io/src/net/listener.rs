@@ -27,10 +27,22 @@ macro_rules! listener {
             #[track_caller]
             pub fn incoming(&self) -> impl futures::Stream<Item = io::Result<$stream>> + Unpin {
                 let site = Location::caller();
-                let label = crate::reactor::Label(&ACCEPT, site);
-                let mut place = self.0.place_as(Direction::Read, label).ticketed();
-                let accept = move || Async::new_at(self.0.get_ref().accept()?.0, site).map($stream);
-                futures::stream::poll_fn(move |cx| place.poll(cx, accept).map(Some))
+                let mut place = self.0.place_as(Direction::Read, Label(&ACCEPT, site)).ticketed();
+                futures::stream::poll_fn(move |cx| place.poll(cx, || self.take_one(site)).map(Some))
+            }
+
+            /// As [`incoming`](Self::incoming), but the stream owns the listener.
+            #[track_caller]
+            pub fn into_incoming(self) -> impl futures::Stream<Item = io::Result<$stream>> + Unpin {
+                let site = Location::caller();
+                futures::stream::poll_fn(move |cx| {
+                    let mut place = self.0.place_as(Direction::Read, Label(&ACCEPT, site));
+                    place.poll(cx, || self.take_one(site)).map(Some)
+                })
+            }
+
+            fn take_one(&self, site: crate::reactor::Site) -> io::Result<$stream> {
+                Async::new_at(self.0.get_ref().accept()?.0, site).map($stream)
             }
 
             /// Stops listening now, and resumes as a tick, where an idle server's `close` event

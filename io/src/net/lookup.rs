@@ -96,3 +96,30 @@ impl<T: Sealed + ?Sized> Sealed for &T {
         (**self).target()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc::channel;
+
+    use super::*;
+
+    #[test]
+    fn slow_lookups_leave_half_the_pool_to_other_work() {
+        nodeloop::block_on(async {
+            // The system's resolver cannot be made slow, so these stand in for it.
+            let slow = |_| {
+                let (release, released) = channel::<()>();
+                pool::start(&LOOKUP, Route::Lookup, move || released.recv());
+                release
+            };
+            let releases: Vec<_> = (0..8).map(slow).collect();
+            let mut lookup = Box::pin(lookup_host("localhost:80"));
+            for _ in 0..20 {
+                crate::fs::read("Cargo.toml").await.unwrap();
+                assert!(lookup.as_mut().now_or_never().is_none());
+            }
+            drop(releases);
+            assert!(lookup.await.unwrap().all(|address| address.ip().is_loopback()));
+        });
+    }
+}

@@ -1,0 +1,9 @@
+//! nodeloop with other crates and other programs. Every peer is on loopback.
+//!
+//! The tests that need curl or Node are ignored; `NODE` names the Node to use.
+
+mod crates;
+#[cfg(unix)]
+mod programs;
+mod server;
+mod support;

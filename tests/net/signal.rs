@@ -1,0 +1,123 @@
+//! Signals. Each test sends them to a process of its own.
+
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+use std::sync::Barrier;
+use std::thread;
+
+use futures::StreamExt;
+use nodeloop::signal::{Signal, ctrl_c, listen};
+use nodeloop::{Phase, block_on, phase, spawn, timeout};
+use rustix::process::{getpid, kill_process};
+
+use crate::support::{alone, holding, ms, rerun};
+
+fn raise(signal: Signal) {
+    kill_process(getpid(), rustix::process::Signal::from_named_raw(signal.as_raw()).unwrap())
+        .unwrap();
+}
+
+#[test]
+fn every_listener_on_every_loop_hears_a_signal_during_the_wait() {
+    alone(|| {
+        let listening = Barrier::new(3);
+        let hear = || {
+            block_on(async {
+                let (one, mut other) =
+                    (listen(Signal::USER1).unwrap(), listen(Signal::USER1).unwrap());
+                listening.wait();
+                one.recv().await.unwrap();
+                assert_eq!(phase(), Phase::Poll);
+                other.next().await.unwrap().unwrap();
+            });
+        };
+        thread::scope(|scope| {
+            scope.spawn(hear);
+            scope.spawn(hear);
+            listening.wait();
+            thread::sleep(ms(20));
+            raise(Signal::USER1);
+        });
+    });
+}
+
+#[test]
+fn a_burst_is_heard_and_so_is_the_signal_after_it() {
+    alone(|| {
+        block_on(async {
+            let (listener, other) =
+                (listen(Signal::USER2).unwrap(), listen(Signal::HANGUP).unwrap());
+            (0..20_000).for_each(|_| raise(Signal::USER2));
+            listener.recv().await.unwrap();
+            while timeout(ms(20), listener.recv()).await.is_ok() {}
+            raise(Signal::USER2);
+            listener.recv().await.unwrap();
+            assert!(timeout(ms(5), other.recv()).await.is_err());
+            // The process exits with its handlers in place, in case a signal is still on its way.
+            std::mem::forget(listener);
+        });
+    });
+}
+
+#[test]
+fn listening_does_not_hold_the_loop_unless_it_is_asked_to() {
+    alone(|| {
+        block_on(async {
+            spawn(ctrl_c());
+            let mut listener = listen(Signal::TERMINATE).unwrap();
+            assert!(timeout(ms(1), listener.next()).await.is_err());
+            assert!(holding().is_empty());
+            listener.set_ref(true);
+            assert_eq!(holding(), ["signal"]);
+        });
+    });
+}
+
+#[test]
+fn the_default_action_comes_back_with_the_last_listener_and_not_before() {
+    let mut command = rerun(|| {
+        block_on(async {
+            for _ in 0..2 {
+                let (first, last) =
+                    (listen(Signal::TERMINATE).unwrap(), listen(Signal::TERMINATE).unwrap());
+                drop(first);
+                raise(Signal::TERMINATE);
+                last.recv().await.unwrap();
+                eprintln!("heard");
+            }
+            raise(Signal::TERMINATE);
+            nodeloop::sleep(ms(10_000)).await;
+        });
+    });
+    let output = command.output().unwrap();
+    assert_eq!(output.stderr, b"heard\nheard\n");
+    assert_eq!(output.status.signal(), Some(Signal::TERMINATE.as_raw()));
+}
+
+#[test]
+fn a_signal_that_was_ignored_is_ignored_again() {
+    alone(|| {
+        // Rust starts with `SIGPIPE` ignored.
+        let pipe = Signal::from_raw(rustix::process::Signal::PIPE.as_raw());
+        block_on(async { drop(listen(pipe).unwrap()) });
+        raise(pipe);
+        thread::sleep(ms(20));
+    });
+}
+
+#[test]
+fn ctrl_c_listens_from_the_call() {
+    alone(|| {
+        let heard = ctrl_c();
+        raise(Signal::INTERRUPT);
+        block_on(heard).unwrap();
+    });
+}
+
+#[nodeloop::test]
+async fn signals_that_cannot_be_heard_are_refused() {
+    for signal in [Signal::KILL, Signal::from_raw(0), Signal::from_raw(-1), Signal::from_raw(9999)]
+    {
+        assert_eq!(listen(signal).unwrap_err().kind(), ErrorKind::InvalidInput);
+    }
+}
