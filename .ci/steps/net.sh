@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the servers against curl and Node and under load, and the socket tests on the portable driver.
-# shellcheck source=../lib.sh
+# shellcheck source=.ci/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
 apt_install curl

@@ -66,10 +66,14 @@ impl Watcher {
 
 fn gather(driver: &Driver, buffer: &mut Buffer, recalled: &AtomicBool) -> io::Result<Vec<Event>> {
     let mut events = Vec::new();
-    while events.is_empty() && !recalled.load(Ordering::SeqCst) {
+    loop {
+        // It waits even if it has been recalled already, to use up the recall's notification.
+        // Otherwise that would end the loop's own next wait.
         driver.wait(buffer, Wait::Forever, |event| events.push(event))?;
+        if !events.is_empty() || recalled.load(Ordering::SeqCst) {
+            return Ok(events);
+        }
     }
-    Ok(events)
 }
 
 impl Drop for Watcher {
