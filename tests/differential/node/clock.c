@@ -3,7 +3,7 @@
  * On the main thread the monotonic clock stands still, and moves in two ways only:
  *   - an epoll wait with a timeout returns at once, and adds the timeout;
  *   - getenv("clock+N") adds N ms, and answers with four numbers: the ms and the epoll waits so
- *     far, and when the last sleep began and ended.
+ *     far, the reading from which the last sleep was worked out, and when that sleep ended.
  * Other threads keep the real clock. The main thread's descriptors are not polled, so that a wake
  * from a garbage collector's thread cannot add a turn.
  */
@@ -21,7 +21,7 @@ static const char REQUEST[] = "clock+";
 /* The size of the kernel's signal set, which is smaller than the C library's. */
 static const size_t SIGSET_BYTES = _NSIG / 8;
 
-static long long base_seconds, elapsed_ms, waits, slept_from, slept_until;
+static long long base_seconds, elapsed_ms, waits, last_reading, slept_from, slept_until;
 
 static int on_main_thread(void) {
   static __thread enum { UNKNOWN, MAIN, OTHER } thread;
@@ -52,6 +52,7 @@ int clock_gettime(clockid_t id, struct timespec *time) {
     syscall(SYS_clock_gettime, CLOCK_MONOTONIC, time);
     base_seconds = time->tv_sec + 1;
   }
+  last_reading = elapsed_ms;
   time->tv_sec = base_seconds + elapsed_ms / 1000;
   time->tv_nsec = elapsed_ms % 1000 * 1000000;
   return 0;
@@ -62,7 +63,7 @@ int epoll_pwait(int fd, struct epoll_event *events, int most, int timeout, const
     return (int)syscall(SYS_epoll_pwait, fd, events, most, timeout, mask, SIGSET_BYTES);
   waits++;
   if (timeout > 0) {
-    slept_from = elapsed_ms;
+    slept_from = last_reading;
     slept_until = elapsed_ms += timeout;
   }
   return 0;

@@ -100,6 +100,7 @@ class Run {
     let start = clock().ms;
     const timer = (mode === 'interval' ? setInterval : setTimeout)(() => {
       const { ms, polls, sleptFrom, sleptUntil } = clock();
+      // An overdue list waits for 1 ms, by design.
       const latest = Math.max(start + Math.max(delay, 1), sleptFrom + 1);
       if (NODE_10 && sleptUntil > latest) this.flaw = 'overslept';
       [fired, start, this.pass] = [true, ms, polls];
