@@ -1,0 +1,125 @@
+'use strict';
+// `process`, and what happens on each event of the loop's life cycle.
+
+const { checkFunction, invalidType, withCode } = require('./errors');
+const EventEmitter = require('./events');
+const { format, inspect } = require('./util');
+
+/** @param {string} text */
+const printError = (text) => host.print(text.toWellFormed(), true);
+
+class Process extends EventEmitter {
+  argv = ['js-host', ...host.argv];
+  _exiting = false;
+  /** @type {number | undefined} */
+  #exitCode;
+
+  /** @returns {number | undefined} */
+  get exitCode() {
+    return this.#exitCode;
+  }
+
+  /** @param {number | string | null | undefined} code */
+  set exitCode(code) {
+    const number = typeof code === 'string' && code !== '' ? Number(code) : (code ?? undefined);
+    if (number !== undefined && !Number.isInteger(number))
+      throw invalidType('code', 'integer', code);
+    this.#exitCode = number === undefined ? undefined : Number(number) | 0;
+  }
+
+  /** @type {(callback: Listener, ...args: unknown[]) => void} */
+  nextTick = (callback, ...args) => {
+    checkFunction(callback);
+    if (!this._exiting) host.nextTick(() => void callback(...args));
+  };
+
+  /** @type {(code?: number | string) => never} */
+  exit = (code) => {
+    if (code !== undefined) this.exitCode = code;
+    stop(emitExit());
+  };
+
+  /** @type {(message: string, name?: string) => void} */
+  emitWarning = (message, name = 'Warning') => {
+    this.nextTick(() => this.emit('warning', Object.assign(new Error(message), { name })));
+  };
+}
+
+const process = new Process();
+process.on('warning', ({ name, message }) => printError(`(js-host) ${name}: ${message}`));
+
+/** Returns the exit code, which a listener may change. */
+function emitExit() {
+  if (!process._exiting) {
+    process._exiting = true;
+    process.emit('exit', process.exitCode ?? 0);
+  }
+  return process.exitCode ?? 0;
+}
+
+/** @type {(code: number) => never} */
+function stop(code) {
+  host.exit(code);
+  for (;;); // until the engine's interrupt, which runs no `catch` and no `finally`
+}
+
+/** @type {(error: unknown, isRejection: boolean) => void} */
+function uncaught(error, isRejection) {
+  const origin = isRejection ? 'unhandledRejection' : 'uncaughtException';
+  try {
+    if (process.emit('uncaughtException', error, origin)) return;
+  } catch (another) {
+    printError(inspect(another));
+    stop(7);
+  }
+  if (!process._exiting) process.exitCode = 1;
+  try {
+    emitExit();
+  } catch {
+    // As in Node, the first exception is the one to report.
+  }
+  printError(`Uncaught ${inspect(error)}`);
+  stop(process.exitCode ?? 1);
+}
+
+/** The promises that have been rejected in this drain, and have no handler. */
+const rejections = new Map();
+/** Those that have got a handler in this drain, after they were reported. @type {unknown[]} */
+const handledLate = [];
+
+function reportRejections() {
+  for (const promise of handledLate.splice(0)) process.emit('rejectionHandled', promise);
+  const reports = [...rejections];
+  rejections.clear();
+  for (const [promise, reason] of reports) {
+    if (!process.emit('unhandledRejection', reason, promise)) host.throwRejection(asError(reason));
+  }
+}
+
+/** @param {unknown} reason */
+function asError(reason) {
+  if (reason instanceof Error) return reason;
+  // Scripts match on Node's message.
+  const error = new Error(
+    'This error originated either by throwing inside of an async function without a catch block, ' +
+      'or by rejecting a promise which was not handled with .catch(). ' +
+      `The promise rejected with the reason "${format(reason)}".`,
+  );
+  error.name = 'UnhandledPromiseRejection';
+  return withCode('ERR_UNHANDLED_REJECTION', error);
+}
+
+const hooks = {
+  uncaught,
+  reportRejections,
+  /** @type {(promise: unknown, reason: unknown, handled: boolean) => void} */
+  trackRejection(promise, reason, handled) {
+    if (!handled) rejections.set(promise, reason);
+    else if (!rejections.delete(promise)) handledLate.push(promise);
+  },
+  beforeExit: () => void process.emit('beforeExit', process.exitCode ?? 0),
+  exit: () => void emitExit(),
+  exitCode: () => process.exitCode ?? 0,
+};
+
+module.exports = { process, hooks };

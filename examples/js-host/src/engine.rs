@@ -1,0 +1,195 @@
+//! Joins a JavaScript engine to the loop: its jobs, its exceptions and the process events.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::{Instant, SystemTime};
+
+use nodeloop::host::{self, DrainHook};
+use nodeloop::observe::Site;
+use nodeloop::testing::Log;
+use nodeloop::{Loop, on_before_exit, on_exit, on_uncaught};
+use rquickjs::convert::List;
+use rquickjs::function::IntoArgs;
+use rquickjs::{
+    CatchResultExt, Context, Ctx, Error, FromJs, Function, Object, Persistent, Result, Runtime,
+    Type, Value,
+};
+
+use crate::bindings;
+
+#[derive(Clone)]
+pub struct Script {
+    /// Its path, and then its arguments.
+    pub argv: Vec<String>,
+    /// On the virtual clock, the date at which that starts.
+    pub virtual_epoch: Option<SystemTime>,
+}
+
+impl Script {
+    /// Runs the script and the loop to their end, and returns the exit code. With a `log`, what the
+    /// script prints goes there.
+    pub fn run(&self, event_loop: Loop, log: Option<Log>) -> i32 {
+        let engine = Engine::new(self.clone(), log);
+        // Bound after the engine, so that the loop's callbacks go first even on a panic.
+        let event_loop = event_loop;
+        event_loop.enter(|| {
+            engine.join_loop();
+            engine.call(|ctx| engine.hook(ctx, "main", ()));
+        });
+        event_loop.run();
+        drop(event_loop);
+        engine.call(|ctx| engine.hook(ctx, "exitCode", ()).map(|code| engine.code.set(Some(code))));
+        engine.code.get().unwrap_or(1)
+    }
+}
+
+/// The payload of an uncaught exception. Its value is not `Send`, and waits in [`Engine::thrown`].
+struct Thrown;
+
+/// Fields are dropped in this order, and values have to go before their context.
+pub struct Engine {
+    /// The functions that `js/main.js` exports.
+    hooks: OnceCell<Persistent<Object<'static>>>,
+    /// Each uncaught value, and whether it is a rejection's.
+    thrown: RefCell<VecDeque<(Persistent<Value<'static>>, bool)>>,
+    context: Context,
+    pub script: Script,
+    pub log: Option<Log>,
+    pub began: Instant,
+    /// How often the script has read the clock since the last drain.
+    pub clock_reads: Cell<u32>,
+    /// The engine has told of a rejection, or of a handler for one, in this drain.
+    rejected: Cell<bool>,
+    /// Set once the script has exited, after which nothing that it does counts.
+    code: Cell<Option<i32>>,
+}
+
+impl Engine {
+    fn new(script: Script, log: Option<Log>) -> Rc<Engine> {
+        let context = Runtime::new().and_then(|runtime| Context::full(&runtime));
+        let engine = Rc::new(Engine {
+            hooks: OnceCell::new(),
+            thrown: RefCell::default(),
+            context: context.expect("there is memory for an engine"),
+            script,
+            log,
+            began: nodeloop::now(),
+            clock_reads: Cell::new(0),
+            rejected: Cell::new(false),
+            code: Cell::new(None),
+        });
+        engine.context.with(|ctx| {
+            let hooks =
+                bindings::boot(&ctx, &engine).catch(&ctx).expect("the built-in modules load");
+            engine.hooks.get_or_init(|| Persistent::save(&ctx, hooks));
+        });
+
+        let (runtime, weak) = (engine.context.runtime(), Rc::downgrade(&engine));
+        runtime.set_host_promise_rejection_tracker(Some(Box::new(
+            move |ctx, promise, reason, handled| {
+                let Some(engine) = weak.upgrade() else { return };
+                engine.rejected.set(true);
+                engine
+                    .report(&ctx, engine.hook(&ctx, "trackRejection", (promise, reason, handled)));
+            },
+        )));
+        // An interrupt is the one exception that a script cannot catch.
+        let weak = Rc::downgrade(&engine);
+        let interrupt = move || weak.upgrade().is_some_and(|engine| engine.has_exited());
+        runtime.set_interrupt_handler(Some(Box::new(interrupt)));
+        engine
+    }
+
+    fn join_loop(self: &Rc<Self>) {
+        host::add_drain_hook(self.clone());
+        let engine = self.clone();
+        on_uncaught(move |panic| {
+            assert!(panic.is::<Thrown>(), "{panic}");
+            let (value, is_rejection) =
+                engine.thrown.borrow_mut().pop_front().expect("it is queued");
+            engine.call(|ctx| engine.hook(ctx, "uncaught", (value.restore(ctx)?, is_rejection)));
+        });
+        let engine = self.clone();
+        on_before_exit(move || engine.call(|ctx| engine.hook(ctx, "beforeExit", ())));
+        let engine = self.clone();
+        on_exit(move |_| engine.call(|ctx| engine.hook(ctx, "exit", ())));
+    }
+
+    /// Runs JavaScript as one of the loop's callbacks.
+    pub fn call(&self, f: impl for<'js> FnOnce(&Ctx<'js>) -> Result<()>) {
+        if !self.has_exited() {
+            self.context.with(|ctx| self.report(&ctx, f(&ctx)));
+        }
+    }
+
+    fn report(&self, ctx: &Ctx<'_>, result: Result<()>) {
+        match result {
+            Ok(()) => {}
+            Err(Error::Exception) => self.throw(ctx, ctx.catch(), false),
+            Err(other) => panic!("the engine failed: {other}"),
+        }
+    }
+
+    /// Has the loop call `on_uncaught` once this callback has returned.
+    pub fn throw<'js>(&self, ctx: &Ctx<'js>, value: Value<'js>, is_rejection: bool) {
+        if !self.has_exited() {
+            self.thrown.borrow_mut().push_back((Persistent::save(ctx, value), is_rejection));
+            host::throw(Box::new(Thrown));
+        }
+    }
+
+    /// Ends the loop but not the process, which may be exploring or have a trace to write.
+    pub fn exit(&self, code: i32) {
+        if !self.has_exited() {
+            self.code.set(Some(code));
+            host::end(code);
+        }
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.code.get().is_some()
+    }
+
+    /// The line of the script that is running.
+    pub fn site(&self, ctx: &Ctx<'_>) -> Site {
+        let List((file, line)): List<(String, u32)> =
+            self.hook(ctx, "site", ()).unwrap_or_else(|_| {
+                ctx.catch();
+                List(("unknown".into(), 0))
+            });
+        Site { file: file.into(), line }
+    }
+
+    fn hook<'js, R: FromJs<'js>>(
+        &self,
+        ctx: &Ctx<'js>,
+        name: &str,
+        arguments: impl IntoArgs<'js>,
+    ) -> Result<R> {
+        let hooks = self.hooks.get().expect("the engine has booted").clone().restore(ctx)?;
+        hooks.get::<_, Function<'js>>(name)?.call(arguments)
+    }
+}
+
+/// Promise reactions and `queueMicrotask` callbacks share the engine's queue, as they do in V8.
+impl DrainHook for Engine {
+    fn has_job(&self) -> bool {
+        !self.has_exited() && self.context.runtime().is_job_pending()
+    }
+
+    fn run_job(&self) {
+        self.call(|ctx| {
+            ctx.execute_pending_job();
+            let thrown = ctx.catch();
+            if thrown.type_of() == Type::Uninitialized { Ok(()) } else { Err(ctx.throw(thrown)) }
+        });
+    }
+
+    fn drain_ended(&self) {
+        self.clock_reads.set(0);
+        if self.rejected.take() {
+            self.call(|ctx| self.hook(ctx, "reportRejections", ()));
+        }
+    }
+}
