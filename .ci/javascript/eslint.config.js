@@ -7,4 +7,5 @@ export default [
     // `tsc` knows the globals, and reports the undefined ones.
     rules: { 'no-undef': 'off', 'prefer-const': 'error', eqeqeq: 'error' },
   },
+  { files: ['**/*.mjs'], languageOptions: { sourceType: 'module' } },
 ];
