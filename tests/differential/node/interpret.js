@@ -97,6 +97,7 @@ class Run {
   timer(mode, delay, callback) {
     let fired = false;
     let refreshedIn = NaN;
+    let clearedLate = false;
     let start = clock().ms;
     const timer = (mode === 'interval' ? setInterval : setTimeout)(() => {
       const { ms, polls, sleptFrom, sleptUntil } = clock();
@@ -110,10 +111,14 @@ class Run {
       clearTimeout(timer);
     }, delay);
     return this.track({
-      clear: () => clearTimeout(timer),
+      clear: () => {
+        clearedLate = fired && mode === 'again';
+        clearTimeout(timer);
+      },
       setRef: (on) => (on ? timer.ref() : timer.unref()),
       refresh: () => {
-        if (fired && mode === 'once') return;
+        // Node would set both going again, the second with no callback. nodeloop sets neither.
+        if ((fired && mode === 'once') || clearedLate) return;
         if (this.pass === clock().polls) refreshedIn = this.pass;
         start = clock().ms;
         timer.refresh();
