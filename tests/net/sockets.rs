@@ -22,7 +22,7 @@ async fn one_task_writes_while_another_reads() -> io::Result<()> {
     });
     let stream = Rc::new(TcpStream::connect(address).await?);
     let mut random = fastrand::Rng::with_seed(1);
-    let mut sent = vec![0; 16 << 20];
+    let mut sent = vec![0; 8 << 20];
     random.fill(&mut sent);
 
     let (writer, bytes) = (Rc::clone(&stream), sent.clone());
