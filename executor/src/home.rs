@@ -22,6 +22,16 @@ impl LoopId {
     /// The home of a future that was made with no loop.
     pub(crate) const EARLY: LoopId = LoopId(1 << TAG_BITS);
 
+    #[inline(always)]
+    pub(crate) fn from_bits(bits: u32) -> Self {
+        LoopId(bits)
+    }
+
+    #[inline(always)]
+    pub(crate) fn bits(self) -> u32 {
+        self.0
+    }
+
     /// An id that no other thread can reach.
     pub(crate) fn fresh() -> LoopId {
         static NEXT: AtomicU32 = AtomicU32::new(1);

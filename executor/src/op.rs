@@ -1,5 +1,7 @@
 //! `Op`: one entry in line, behind both a future and its callback twin.
 
+use std::fmt;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
@@ -160,16 +162,24 @@ impl OpId {
 /// It is only a key, so it is `Send + Sync`. Dropping it cancels an awaitable entry, and leaves a
 /// callback to run. From another thread, a drop or a change takes effect in the next poll phase;
 /// after the loop has ended, it does nothing.
-#[derive(Debug)]
-pub struct Op {
-    home: LoopId,
-    id: OpId,
+// One word with a niche, so that futures which hold one are returned in registers.
+pub struct Op(NonZeroU64);
+
+impl fmt::Debug for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Op").field("home", &self.home()).field("id", &self.id()).finish()
+    }
+}
+
+#[inline(always)]
+fn key(home: LoopId, id: OpId) -> NonZeroU64 {
+    NonZeroU64::new(u64::from(home.bits()) << 32 | u64::from(id.0)).expect("an entry has a home")
 }
 
 impl Op {
     #[inline(always)]
     fn insert(core: &Core, kind: &'static Kind, site: Location, action: Option<Box<Action>>) -> Op {
-        Op { home: core.id.get(), id: core.ops.borrow_mut().insert(kind, site, action) }
+        Op(key(core.id.get(), core.ops.borrow_mut().insert(kind, site, action)))
     }
 
     /// An awaitable entry that is not armed yet, made on behalf of the code at `site`.
@@ -189,7 +199,7 @@ impl Op {
         let site = std::panic::Location::caller();
         if has_loop() {
             let op = Op::insert(here(), kind, site, None);
-            start(op.id);
+            start(op.id());
             return op;
         }
         let start = move |core: &Core| {
@@ -197,7 +207,7 @@ impl Op {
             start(id);
             id.0.into()
         };
-        Op { home: LoopId::EARLY, id: OpId(early::defer(Box::new(start), Release::of(kind))) }
+        Op(key(LoopId::EARLY, OpId(early::defer(Box::new(start), Release::of(kind)))))
     }
 
     /// An entry that calls `f` when it fires. It is not armed yet.
@@ -235,24 +245,24 @@ impl Op {
     /// The entry's id. An entry of [`start`](Op::start) has one only once it is on a loop.
     #[inline]
     pub fn id(&self) -> OpId {
-        self.id
+        OpId(self.0.get() as u32)
     }
 
     /// The loop that has the entry.
     #[inline]
     pub fn home(&self) -> LoopId {
-        self.home
+        LoopId::from_bits((self.0.get() >> 32) as u32)
     }
 
     /// Calls `f` with the id on the loop's thread, as [`LoopId::run`] does. The entry is kept until
     /// then, which is why it has to be shared.
     #[inline]
     pub fn update(self: &Arc<Self>, f: impl FnOnce(OpId) + Send + 'static) {
-        if self.home.is_current() {
-            f(self.id);
+        if self.home().is_current() {
+            f(self.id());
         } else {
             let op = Arc::clone(self);
-            self.home.run(move || f(op.id()));
+            self.home().run(move || f(op.id()));
         }
     }
 
@@ -263,11 +273,11 @@ impl Op {
     #[track_caller]
     pub fn read<R>(&self, f: impl FnOnce(OpId) -> R) -> Option<R> {
         assert!(
-            self.home.is_current() || self.home.has_ended(),
+            self.home().is_current() || self.home().has_ended(),
             "a nodeloop handle was asked for its state on another thread than its loop's: ask in a \
              closure posted through a `Remote`"
         );
-        self.home.is_current().then(|| f(self.id))
+        self.home().is_current().then(|| f(self.id()))
     }
 
     /// Ready once the entry has fired, and from then on.
@@ -290,13 +300,13 @@ impl Op {
     #[inline(always)]
     #[track_caller]
     fn poll_taking(&mut self, firings: u32, cx: &mut Context<'_>) -> Poll<()> {
-        if !self.home.is_current() {
-            let (home, number) = early::claim(self.home, self.id.0);
-            (self.home, self.id) = (home, OpId::from_number(number));
+        if !self.home().is_current() {
+            let (home, number) = early::claim(self.home(), self.id().0);
+            self.0 = key(home, OpId::from_number(number));
         }
         let core = here();
         let mut ops = core.ops.borrow_mut();
-        let record = ops.get(self.id);
+        let record = ops.get(self.id());
         if record.fired > 0 {
             record.fired -= firings;
             return Poll::Ready(());
@@ -314,16 +324,16 @@ impl Op {
     /// Keeps a waker that may be a wrapper. If it is a task's own, `resume_through` still polls that.
     fn wait_with(&self, core: &Core, waker: &Waker) {
         let same = |action: &Action| matches!(action, Action::Wake(old) if old.will_wake(waker));
-        if !self.id.record(|record| record.action.as_deref().is_some_and(same)) {
+        if !self.id().record(|record| record.action.as_deref().is_some_and(same)) {
             let action = Box::new(Action::Wake(waker.clone()));
-            core.let_go(self.id.record(|record| record.action.replace(action)));
+            core.let_go(self.id().record(|record| record.action.replace(action)));
         }
     }
 
     #[cold]
     fn release_from_afar(&self) {
-        let id = self.id;
-        match self.home {
+        let id = self.id();
+        match self.home() {
             LoopId::EARLY => early::abandon(id.0),
             home => home.run(move || here().release_op(id)),
         }
@@ -333,8 +343,8 @@ impl Op {
 impl Drop for Op {
     #[inline]
     fn drop(&mut self) {
-        if self.home.is_current() {
-            here().release_op(self.id);
+        if self.home().is_current() {
+            here().release_op(self.id());
         } else {
             self.release_from_afar();
         }

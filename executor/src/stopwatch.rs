@@ -9,36 +9,34 @@ pub(crate) use portable::Stopwatch;
 mod linux {
     use std::time::Duration;
 
-    use rustix::time::{ClockId, clock_gettime};
+    use rustix::time::{ClockId, Timespec, clock_gettime};
 
-    /// The coarse clock lags by one scheduler tick, 10 ms at most. This allows for a hundred.
-    const COARSE_LAG_SECS: u64 = 1;
+    /// The coarse clock lags by one scheduler tick, 10 ms at most. This allows for a hundred, and
+    /// for the nanoseconds that are left out.
+    const MARGIN_SECS: i64 = 1;
 
     /// Reads the clock behind `Instant` directly, which saves 5 ns of checked arithmetic.
     #[derive(Clone, Copy)]
-    pub(crate) struct Stopwatch(u64);
-
-    #[inline(always)]
-    fn nanos(clock: ClockId) -> u64 {
-        let time = clock_gettime(clock);
-        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-    }
+    pub(crate) struct Stopwatch(Timespec);
 
     impl Stopwatch {
         pub fn start() -> Self {
-            Stopwatch(nanos(ClockId::Monotonic))
+            Stopwatch(clock_gettime(ClockId::Monotonic))
         }
 
         #[inline(always)]
         pub fn elapsed(self) -> Duration {
-            Duration::from_nanos(nanos(ClockId::Monotonic) - self.0)
+            let now = clock_gettime(ClockId::Monotonic);
+            let (secs, nanos) = (now.tv_sec - self.0.tv_sec, now.tv_nsec - self.0.tv_nsec);
+            let (secs, nanos) = if nanos < 0 { (secs - 1, nanos + 1_000_000_000) } else { (secs, nanos) };
+            Duration::new(secs as u64, nanos as u32)
         }
 
         /// True only if `time` is still well ahead. It takes a fifth as long as `elapsed`.
         #[inline(always)]
         pub fn is_far_from(self, time: Duration) -> bool {
-            let secs = nanos(ClockId::MonotonicCoarse).saturating_sub(self.0) / 1_000_000_000;
-            secs + COARSE_LAG_SECS < time.as_secs()
+            let secs = clock_gettime(ClockId::MonotonicCoarse).tv_sec - self.0.tv_sec;
+            secs + MARGIN_SECS < time.as_secs() as i64
         }
     }
 }

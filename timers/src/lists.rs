@@ -64,6 +64,8 @@ pub(crate) struct Lists {
     nodes: Vec<Node>,
     lists: Slab<List>,
     by_delay: HashMap<Delay, u32, BuildHasherDefault<DelayHasher>>,
+    /// The entry of `by_delay` that was used last.
+    recent: Option<(Delay, u32)>,
     heap: Heap,
     next_id: u64,
     /// The list that the pass is running, until it is deleted.
@@ -76,6 +78,7 @@ impl Lists {
             nodes: Vec::new(),
             lists: Slab::new(),
             by_delay: HashMap::with_hasher(BuildHasherDefault::new()),
+            recent: None,
             heap: Heap::new(),
             next_id: 0,
             running: None,
@@ -102,15 +105,10 @@ impl Lists {
             self.nodes.resize(id.index() + 1, Node::LOOSE);
         }
         self.unlink(id);
-        let mut made = false;
-        let list = *self.by_delay.entry(delay).or_insert_with(|| {
-            made = true;
-            self.lists.insert(List { delay, head: NONE, tail: NONE }) as u32
-        });
-        if made {
-            self.next_id += 1;
-            self.heap.insert(list, (deadline, self.next_id));
-        }
+        let (list, made) = match self.recent {
+            Some((recent, list)) if recent == delay => (list, false),
+            _ => self.find_or_make(delay, deadline),
+        };
 
         let index = id.index() as u32;
         let ends = &mut self.lists[list as usize];
@@ -122,6 +120,20 @@ impl Lists {
         let (deadline_secs, deadline_nanos) = (deadline.as_secs(), deadline.subsec_nanos());
         self.nodes[id.index()] = Node { deadline_secs, deadline_nanos, list, previous, next: NONE };
         made
+    }
+
+    fn find_or_make(&mut self, delay: Delay, deadline: Duration) -> (u32, bool) {
+        let mut made = false;
+        let list = *self.by_delay.entry(delay).or_insert_with(|| {
+            made = true;
+            self.lists.insert(List { delay, head: NONE, tail: NONE }) as u32
+        });
+        if made {
+            self.next_id += 1;
+            self.heap.insert(list, (deadline, self.next_id));
+        }
+        self.recent = Some((delay, list));
+        (list, made)
     }
 
     /// Takes a timer out of its list, which keeps its expiry. Returns the list, if it was in one.
@@ -152,10 +164,15 @@ impl Lists {
     #[inline]
     pub fn delete_if_empty(&mut self, list: u32) {
         if self.lists[list as usize].head == NONE {
-            self.by_delay.remove(&self.lists.remove(list as usize).delay);
-            self.heap.remove(list);
-            self.running = self.running.filter(|running| *running != list);
+            self.delete(list);
         }
+    }
+
+    fn delete(&mut self, list: u32) {
+        self.by_delay.remove(&self.lists.remove(list as usize).delay);
+        self.heap.remove(list);
+        self.recent = None;
+        self.running = self.running.filter(|running| *running != list);
     }
 
     /// Gives a list a new expiry, and puts it behind those that have the same.

@@ -33,19 +33,26 @@ thread_local! {
 
 #[inline(always)]
 fn with<R>(f: impl FnOnce(&mut Timers) -> R) -> R {
-    TIMERS.with(|timers| f(&mut timers.borrow_mut()))
+    // `LocalKey::with` is not inlined around a large closure, which makes a timer a tenth slower.
+    let timers = TIMERS.with(|timers| std::ptr::from_ref::<RefCell<Timers>>(timers));
+    // SAFETY: the value is this thread's, and lives until the thread ends, which is not during `f`.
+    f(&mut unsafe { &*timers }.borrow_mut())
 }
 
 /// Starts a timer now, or starts it afresh. The caller arms it.
 #[inline]
 pub(crate) fn set(id: OpId, delay: Delay) {
     let now = source::clock();
+    insert(id, delay, now, delay.after(now));
+}
+
+fn insert(id: OpId, delay: Delay, now: Duration, deadline: Duration) {
     with(|timers| {
         if !timers.installed {
             timers.install();
         }
         timers.latest = now;
-        timers.append(id, delay, now);
+        timers.append(id, delay, deadline);
     });
 }
 
@@ -83,8 +90,7 @@ impl Timers {
     }
 
     #[inline]
-    fn append(&mut self, id: OpId, delay: Delay, start: Duration) {
-        let deadline = delay.after(start);
+    fn append(&mut self, id: OpId, delay: Delay, deadline: Duration) {
         if self.lists.append(id, delay, deadline) && self.wake.is_none_or(|wake| deadline < wake) {
             self.wake = Some(deadline);
         }
@@ -209,7 +215,7 @@ fn run_list(pass: &Pass<'_>, now: Duration, node10: bool) -> bool {
             if node10 {
                 read_clock();
             }
-            with(|timers| timers.append(id, delay, start));
+            with(|timers| timers.append(id, delay, delay.after(start)));
         }
         threw = fired.threw;
         if !node10 && !threw && with(|timers| timers.due(now).is_some()) {
