@@ -7,8 +7,9 @@ tools=$PWD/.ci/javascript
 PATH=$(dirname "$(node_path 26)"):$tools/node_modules/.bin:$PATH
 npm install --prefix "$tools" --no-package-lock --no-audit --no-fund --silent
 
+on_node=(tests/differential/node/*.js benches/peers/js/*.js)
 check=(tsc --noEmit --allowJs --checkJs --strict --target esnext --lib esnext --module nodenext)
-"${check[@]}" --typeRoots "$tools/node_modules/@types" --types node tests/differential/node/*.js
+"${check[@]}" --typeRoots "$tools/node_modules/@types" --types node "${on_node[@]}"
 "${check[@]}" examples/js-host/js/*
-prettier --check --print-width 100 --single-quote tests/differential/node/*.js examples/js-host/js
-eslint --config "$tools/eslint.config.js" tests/differential/node examples/js-host/js
+prettier --check --print-width 100 --single-quote "${on_node[@]}" examples/js-host/js
+eslint --config "$tools/eslint.config.js" "${on_node[@]}" examples/js-host/js

@@ -23,7 +23,10 @@ async function measure(operations, run) {
   await run();
   const [cpu, wall] = [cpuTime(), performance.now()];
   assert.strictEqual(await run(), operations);
-  return { cpu: (cpuTime() - cpu) / operations, wall: ((performance.now() - wall) * 1e6) / operations };
+  return {
+    cpu: (cpuTime() - cpu) / operations,
+    wall: ((performance.now() - wall) * 1e6) / operations,
+  };
 }
 
 /** @type {(operations: number, run: () => Promise<number>) => Promise<number[]>} */
@@ -45,17 +48,23 @@ const repeat = (tasks, rounds, wait) =>
 
 /** @type {(total: number, schedule: (step: () => void) => void) => Promise<number[]>} */
 const chain = (total, schedule) =>
-  cpuCost(total, () => new Promise((resolve) => {
-    let done = 0;
-    const step = () => (++done < total ? schedule(step) : resolve(done));
-    schedule(step);
-  }));
+  cpuCost(
+    total,
+    () =>
+      new Promise((resolve) => {
+        let done = 0;
+        const step = () => (++done < total ? schedule(step) : resolve(done));
+        schedule(step);
+      }),
+  );
 
 /** @type {(rounds: number, size: number, schedule: (f: () => void) => void, wait: () => Promise<void>) => Promise<number[]>} */
 const batches = (rounds, size, schedule, wait) =>
   cpuCost(rounds * size, async () => {
     let done = 0;
-    const count = () => { done++; };
+    const count = () => {
+      done++;
+    };
     for (let round = 0; round < rounds; round++) {
       for (let index = 0; index < size; index++) schedule(count);
       await wait();
@@ -64,12 +73,17 @@ const batches = (rounds, size, schedule, wait) =>
   });
 
 /** @type {(ms: number) => Promise<void>} */
-const sleep = (ms) => new Promise((resolve) => { setTimeout(resolve, ms); });
+const sleep = (ms) =>
+  new Promise((resolve) => {
+    setTimeout(resolve, ms);
+  });
 
 /** @type {(server: net.Server) => Promise<number>} */
 const listen = (server) =>
   new Promise((resolve) => {
-    server.listen(0, '127.0.0.1', () => resolve(/** @type {net.AddressInfo} */ (server.address()).port));
+    server.listen(0, '127.0.0.1', () =>
+      resolve(/** @type {net.AddressInfo} */ (server.address()).port),
+    );
   });
 
 /** @type {(server: net.Server) => Promise<number[]>} */
@@ -78,10 +92,15 @@ async function serve(server) {
   return new Promise(() => {});
 }
 
-const echoServer = () => net.createServer((socket) => socket.on('data', (data) => socket.write(data)).on('error', () => {}));
+const tooLate = () => assert.fail('a distant timer has fired');
+
+const echoServer = () =>
+  net.createServer((socket) =>
+    socket.on('data', (data) => socket.write(data)).on('error', () => {}),
+  );
 
 function turn() {
-  setTimeout(() => assert.fail('an hour has passed'), 3_600_000);
+  setTimeout(tooLate, 3_600_000);
   return chain(300_000, setImmediate);
 }
 
@@ -89,7 +108,10 @@ function turn() {
 const workloads = {
   spawn: () =>
     cpuCost(2_000_000, async () => {
-      const task = async () => { await null; return 1; };
+      const task = async () => {
+        await null;
+        return 1;
+      };
       let sum = 0;
       for (let round = 0; round < 2000; round++) {
         const handles = [];
@@ -99,7 +121,15 @@ const workloads = {
       return sum;
     }),
   microtask: () => repeat(100, 50_000, () => null),
-  tick: () => repeat(100, 20_000, () => new Promise((resolve) => { process.nextTick(resolve); })),
+  tick: () =>
+    repeat(
+      100,
+      20_000,
+      () =>
+        new Promise((resolve) => {
+          process.nextTick(resolve);
+        }),
+    ),
   tick_callback: () => chain(5_000_000, (step) => process.nextTick(step)),
   turn,
   turn_socket: () => listen(echoServer()).then(turn),
@@ -108,7 +138,7 @@ const workloads = {
       let done = 0;
       const task = async () => {
         for (let round = 0; round < 10_000; round++) {
-          const timer = setTimeout(assert.fail, 10_000);
+          const timer = setTimeout(tooLate, 10_000);
           await null;
           clearTimeout(timer);
           done++;
@@ -136,22 +166,45 @@ const workloads = {
     const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'peers-'));
     const file = path.join(folder, 'file');
     fs.writeFileSync(file, Buffer.alloc(4096, 7));
-    const { cpu, wall } = await measure(5000, () => new Promise((resolve) => {
-      let done = 0;
-      const read = () => fs.readFile(file, (error, bytes) => {
-        assert(!error && bytes.length === 4096);
-        if (++done < 5000) read(); else resolve(done);
-      });
-      read();
-    }));
+    const { cpu, wall } = await measure(
+      5000,
+      () =>
+        new Promise((resolve) => {
+          let done = 0;
+          const read = () =>
+            fs.readFile(file, (error, bytes) => {
+              assert(!error && bytes.length === 4096);
+              if (++done < 5000) read();
+              else resolve(done);
+            });
+          read();
+        }),
+    );
     fs.rmSync(folder, { recursive: true });
     return [wall / 1e3, cpu / 1e3];
   },
   echo1: () => serve(echoServer()),
   echo100: () => serve(echoServer()),
   http: () => serve(http.createServer((_, response) => response.end('hello'))),
-  queue_tick: () => batches(2000, 1000, (f) => process.nextTick(f), () => new Promise((resolve) => { setImmediate(resolve); })),
-  set_timeout: () => batches(100, 10_000, (f) => { setTimeout(f, 1); }, () => sleep(1)),
+  queue_tick: () =>
+    batches(
+      2000,
+      1000,
+      (f) => process.nextTick(f),
+      () =>
+        new Promise((resolve) => {
+          setImmediate(resolve);
+        }),
+    ),
+  set_timeout: () =>
+    batches(
+      100,
+      10_000,
+      (f) => {
+        setTimeout(f, 1);
+      },
+      () => sleep(1),
+    ),
   promise_then: () =>
     cpuCost(2_000_000, async () => {
       let sum = 0;

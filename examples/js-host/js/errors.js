@@ -10,7 +10,9 @@ const withCode = (code, error) => Object.assign(error, { code });
 
 /** @type {(name: string, type: string, value: unknown) => Error} */
 function invalidType(name, type, value) {
-  const received = require('./util').inspect(value);
+  const shown = require('./util').inspect(value);
+  const primitive = value !== null && value !== undefined && Object(value) !== value;
+  const received = primitive ? `type ${typeof value} (${shown})` : shown;
   const message = `The "${name}" argument must be of type ${type}. Received ${received}`;
   return withCode('ERR_INVALID_ARG_TYPE', new TypeError(message));
 }

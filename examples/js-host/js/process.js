@@ -8,6 +8,9 @@ const { format, inspect } = require('./util');
 /** @param {string} text */
 const printError = (text) => host.print(text.toWellFormed(), true);
 
+/** Takes uncaught exceptions in place of the listeners. @type {Listener | null} */
+let capture = null;
+
 class Process extends EventEmitter {
   argv = ['js-host', ...host.argv];
   _exiting = false;
@@ -39,6 +42,20 @@ class Process extends EventEmitter {
     stop(emitExit());
   };
 
+  hasUncaughtExceptionCaptureCallback = () => capture !== null;
+
+  /** @type {(fn: Listener | null) => void} */
+  setUncaughtExceptionCaptureCallback = (fn) => {
+    if (fn !== null && typeof fn !== 'function') throw invalidType('fn', 'function or null', fn);
+    if (fn && capture) {
+      // Scripts match on Node's message, which misnames the method.
+      const message =
+        '`setupUncaughtExceptionCapture()` was called while a capture callback is set';
+      throw withCode('ERR_UNCAUGHT_EXCEPTION_CAPTURE_ALREADY_SET', new Error(message));
+    }
+    capture = fn;
+  };
+
   /** @type {(message: string, name?: string) => void} */
   emitWarning = (message, name = 'Warning') => {
     this.nextTick(() => this.emit('warning', Object.assign(new Error(message), { name })));
@@ -67,6 +84,7 @@ function stop(code) {
 function uncaught(error, isRejection) {
   const origin = isRejection ? 'unhandledRejection' : 'uncaughtException';
   try {
+    if (capture) return void capture(error);
     if (process.emit('uncaughtException', error, origin)) return;
   } catch (another) {
     printError(inspect(another));

@@ -281,3 +281,16 @@ fn the_trace_has_the_scripts_own_lines() {
         assert!(events.iter().any(|e| e.contains(kind) && e.contains(site)), "{kind}: {text}");
     }
 }
+
+#[test]
+fn a_capture_callback_takes_exceptions_until_it_is_removed() {
+    let script = "process.on('uncaughtException', (error) => log('listener', error));
+        process.setUncaughtExceptionCaptureCallback((error) => {
+          log('captured', error);
+          process.setUncaughtExceptionCaptureCallback(null);
+        });
+        try { process.setUncaughtExceptionCaptureCallback(log); } catch (error) { log(error.code); }
+        setImmediate(() => { throw 2; });
+        throw 1;";
+    assert_prints(script, "ERR_UNCAUGHT_EXCEPTION_CAPTURE_ALREADY_SET, captured 1, listener 2");
+}
