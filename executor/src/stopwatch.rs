@@ -28,7 +28,8 @@ mod linux {
         pub fn elapsed(self) -> Duration {
             let now = clock_gettime(ClockId::Monotonic);
             let (secs, nanos) = (now.tv_sec - self.0.tv_sec, now.tv_nsec - self.0.tv_nsec);
-            let (secs, nanos) = if nanos < 0 { (secs - 1, nanos + 1_000_000_000) } else { (secs, nanos) };
+            let (secs, nanos) =
+                if nanos < 0 { (secs - 1, nanos + 1_000_000_000) } else { (secs, nanos) };
             Duration::new(secs as u64, nanos as u32)
         }
 
