@@ -82,8 +82,8 @@ impl Builder {
     /// Makes endless ticks or microtasks end the loop, with a panic that names their line.
     ///
     /// A tick or microtask is one deeper than the one that queued it. Those that multiply never
-    /// get deep, so it is also an error to run 1,000 times `depth` of them in a row, or a million
-    /// if that is more. `on_uncaught` cannot catch either. By default there is no limit, as in Node.
+    /// get deep, so it is also an error to run 1,000 times `depth` of them in a row. `on_uncaught`
+    /// cannot catch either. By default there is no limit, as in Node.
     ///
     /// # Panics
     /// If `depth` is 0.

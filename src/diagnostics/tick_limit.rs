@@ -17,7 +17,7 @@ pub(crate) struct TickLimit {
 
 impl TickLimit {
     pub fn new(deepest: usize) -> Self {
-        let most = deepest.max(1000).saturating_mul(1000);
+        let most = deepest.saturating_mul(1000);
         TickLimit { deepest, most, depths: RefCell::default() }
     }
 

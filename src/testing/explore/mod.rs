@@ -66,7 +66,7 @@ pub struct Explorer {
 
 impl Default for Explorer {
     fn default() -> Self {
-        Explorer { builder: Builder::new(), slack: 4, max_runs: 50_000, max_callbacks: 1_000_000 }
+        Explorer { builder: Builder::new(), slack: 5, max_runs: 50_000, max_callbacks: 1_000_000 }
     }
 }
 
@@ -78,7 +78,7 @@ impl From<Builder> for Explorer {
 }
 
 impl Explorer {
-    /// Today's Node, 4 ms of slack, and at most 50,000 runs and a million callbacks.
+    /// Today's Node, 5 ms of slack, and at most 50,000 runs and a million callbacks.
     pub fn new() -> Self {
         Self::default()
     }

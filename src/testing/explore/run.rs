@@ -115,7 +115,7 @@ struct History {
 /// Whether Node may have steps of this job still to start. `readFile` opens, measures, reads and
 /// closes, and only a turn of the loop starts the next step, however long ago the last one ended.
 fn has_steps_left(job: &PendingJob) -> bool {
-    matches!(job.kind, "fs::read" | "fs::read_to_string" | "fs::write") && job.polls <= 4
+    job.slow && job.polls <= 4
 }
 
 impl Machine {

@@ -14,7 +14,7 @@ pub(super) fn answer(answers: &Answers, question: u32) -> u32 {
 
 /// Names one order of a program, for [`Explorer::replay`](super::Explorer::replay).
 ///
-/// It converts to and from a word such as `s4-t1.2-j0.1`, which needs no quoting in a shell.
+/// It converts to and from a word such as `s5-t1.2-j0.1`, which needs no quoting in a shell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Token {
     /// In milliseconds.
@@ -85,7 +85,7 @@ pub struct ParseTokenError(String);
 
 impl fmt::Display for ParseTokenError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} is not a replay token: copy one, such as s4-t1.2, from an order", self.0)
+        write!(f, "{:?} is not a replay token: copy one, such as s5-t1.2, from an order", self.0)
     }
 }
 

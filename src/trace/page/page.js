@@ -59,7 +59,7 @@ function layOutSteps() {
     // The virtual clock jumps where the real one sleeps.
     if (about.clock === "virtual" && found.length > 0) slept = ts - idleSince;
     if (slept > 0) x += PAUSE;
-    const width = Math.max(26 + 6.6 * `${args.number}${name}`.length, 12 + 5.6 * shortSite(args).length);
+    const width = Math.max(24 + 7.2 * `${args.number}${name}`.length, 12 + 5.6 * shortSite(args).length);
     found.push({ ...args, kind: name, began: ts, ran: dur, index: found.length, slept, x, width });
     [x, slept, idleSince] = [x + width + GAP, 0, ts + dur];
   }
@@ -248,7 +248,9 @@ function showWaiting() {
     const queue = waiting.filter((step) => queueName(step) === name);
     return queue.length > 0 ? [html("p", "", html("span", "soft", name), chips(queue))] : [];
   });
-  if (selected === steps.length - 1) {
+  if (selected < steps.length - 1) {
+    rows.push(html("div", "soft", "Only what went on to run is listed."));
+  } else {
     const dropped = events.filter(({ cat }) => cat === "dropped");
     rows.push(html("div", "", `Nothing more runs: the loop ends with code ${about.exitCode}.`));
     rows.push(...dropped.slice(0, MOST_LINES).map(({ name, args }) => html("div", "alarm", `Dropped unfinished: ${name} at ${args.site}`)));

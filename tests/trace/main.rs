@@ -1,0 +1,54 @@
+//! The trace, in its three forms.
+
+mod events;
+mod page;
+mod process;
+
+use std::path::Path;
+use std::time::Duration;
+
+use nodeloop::testing::{Log, busy_wait};
+use nodeloop::trace::Trace;
+use nodeloop::{Builder, Clock, queue_tick, set_immediate, sleep, spawn};
+use serde_json::Value;
+
+/// Markup, a quotation mark, a new line and a terminal's escape.
+const AWKWARD: &str = "</script><!--<b id=\"bold\">&amp;\n\u{1b}[2J";
+
+/// The line of the first call in [`program`].
+const FIRST_LINE: u32 = line!() + 2;
+async fn program(log: Log) {
+    set_immediate(log.later("immediate"));
+    queue_tick(log.later("tick"));
+    spawn(std::future::pending::<()>());
+    sleep(ms(10)).await;
+    busy_wait(ms(3));
+    set_immediate(log.later(AWKWARD));
+}
+
+/// The place of a line of [`program`].
+fn site(offset: u32) -> String {
+    format!("{}:{}", file!(), FIRST_LINE + offset)
+}
+
+fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+fn traced(trace: Trace) -> Builder {
+    Builder::new().clock(Clock::Virtual).trace(trace)
+}
+
+fn read_json(path: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+/// The events of one category.
+fn of<'a>(trace: &'a Value, category: &str) -> Vec<&'a Value> {
+    let events = trace["traceEvents"].as_array().unwrap();
+    events.iter().filter(|event| event["cat"] == category).collect()
+}
+
+fn names<'a>(trace: &'a Value, category: &str) -> Vec<&'a str> {
+    of(trace, category).iter().map(|event| event["name"].as_str().unwrap()).collect()
+}
