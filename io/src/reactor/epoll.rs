@@ -4,14 +4,13 @@
 //! `EPOLLRDHUP`, without which an end of stream that arrives with the last data would be lost.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
 use std::task::Wake;
 use std::time::Instant;
 
 use nodeloop_executor::source::Wait;
 use polling::Poller;
-use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, EventData, EventFlags as Flags};
 use rustix::event::{EventfdFlags, Timespec, eventfd};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
@@ -39,14 +38,14 @@ pub struct Driver {
 
 /// What one waiting thread keeps between waits.
 pub struct Buffer {
-    events: Vec<epoll::Event>,
+    events: Vec<libc::epoll_event>,
     /// The time that the timer was last set for.
     alarm: Option<Instant>,
 }
 
 impl Buffer {
     pub fn new() -> Self {
-        Buffer { events: Vec::with_capacity(1024), alarm: None }
+        Buffer { events: vec![libc::epoll_event { events: 0, u64: 0 }; 1024], alarm: None }
     }
 }
 
@@ -84,16 +83,12 @@ impl Driver {
                 Wait::Until(deadline) => self.set_alarm(&mut buffer.alarm, deadline)?,
                 Wait::Forever => true,
             };
-            buffer.events.clear();
-            let timeout = (!block).then_some(&ZERO);
-            match epoll::wait(&self.poller, spare_capacity(&mut buffer.events), timeout) {
-                Ok(_) | Err(rustix::io::Errno::INTR) => {}
-                Err(error) => return Err(error.into()),
-            }
-            for &epoll::Event { flags, data, .. } in &buffer.events {
-                if data.u64() < TIMER {
+            let events = self.take_events(&mut buffer.events, block)?;
+            for &libc::epoll_event { events: flags, u64: token } in events {
+                let flags = Flags::from_bits_retain(flags);
+                if token < TIMER {
                     report(Event {
-                        index: data.u64() as usize,
+                        index: token as usize,
                         readable: flags.intersects(Flags::IN | UNUSUAL),
                         writable: flags.intersects(Flags::OUT | BROKEN),
                         unusual: flags.intersects(UNUSUAL),
@@ -101,11 +96,29 @@ impl Driver {
                 }
             }
             // An alarm that was set for an earlier wait is no reason to turn the loop.
-            let only_alarm = buffer.events.iter().all(|event| { event.data }.u64() == TIMER);
+            let only_alarm = events.iter().all(|event| event.u64 == TIMER);
             let due = matches!(wait, Wait::Until(deadline) if buffer.alarm == Some(deadline));
             if !block || !only_alarm || due {
                 return Ok(());
             }
+        }
+    }
+
+    /// rustix would call `epoll_pwait`, which takes a tenth longer.
+    #[inline]
+    fn take_events<'a>(
+        &self,
+        room: &'a mut [libc::epoll_event],
+        block: bool,
+    ) -> io::Result<&'a [libc::epoll_event]> {
+        let (epoll, timeout) = (self.poller.as_raw_fd(), if block { -1 } else { 0 });
+        // SAFETY: the call writes no more events than `room` holds.
+        match unsafe { libc::epoll_wait(epoll, room.as_mut_ptr(), room.len() as i32, timeout) } {
+            count @ 0.. => Ok(&room[..count as usize]),
+            _ => match io::Error::last_os_error() {
+                error if error.kind() == io::ErrorKind::Interrupted => Ok(&[]),
+                error => Err(error),
+            },
         }
     }
 

@@ -103,13 +103,6 @@ impl Reactor {
         }
         self.table.borrow_mut().delivered(key, direction, roll_call > 0);
     }
-
-    #[inline(never)]
-    fn ask_system(&self, wait: Wait) -> io::Result<bool> {
-        let mut table = self.table.borrow_mut();
-        self.driver.wait(&mut self.buffer.borrow_mut(), wait, |event| table.note(event))?;
-        Ok(table.owes())
-    }
 }
 
 impl Source for Reactor {
@@ -138,10 +131,12 @@ impl Source for Reactor {
 
 impl source::Reactor for Reactor {
     fn wait(&self, wait: Wait) -> io::Result<bool> {
-        if wait == Wait::No && self.table.borrow().is_empty() && !self.exported.get() {
+        let mut table = self.table.borrow_mut();
+        if wait == Wait::No && table.is_empty() && !self.exported.get() {
             return Ok(false);
         }
-        self.ask_system(wait)
+        self.driver.wait(&mut self.buffer.borrow_mut(), wait, |event| table.note(event))?;
+        Ok(table.owes())
     }
 
     fn notifier(&self) -> Waker {
