@@ -7,7 +7,7 @@ tools=$PWD/.ci/javascript
 PATH=$(dirname "$(node_path 26)"):$tools/node_modules/.bin:$PATH
 npm install --prefix "$tools" --no-package-lock --no-audit --no-fund --silent
 
-on_node=(tests/differential/node/*.js benches/peers/js/*.js)
+on_node=(tests/differential/node/*.js benches/peers/js/*.js tests/interop/peers/*.mjs)
 check=(tsc --noEmit --allowJs --checkJs --strict --target esnext --lib esnext --module nodenext)
 "${check[@]}" --typeRoots "$tools/node_modules/@types" --types node "${on_node[@]}"
 "${check[@]}" examples/js-host/js/*

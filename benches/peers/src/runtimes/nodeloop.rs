@@ -12,7 +12,7 @@ pub fn run(workload: &str) -> crate::Result<()> {
             let listener = TcpListener::bind(LOOPBACK)?;
             println!("{}", listener.local_addr()?.port());
             loop {
-                nodeloop::spawn(serve_hello(nodeloop::hyper::Io(listener.accept().await?.0)));
+                nodeloop::spawn(serve_hello(listener.accept().await?.0));
             }
         }
         match crate::callbacks::run(workload).await {
