@@ -92,7 +92,7 @@ impl<T: Send + 'static> Completer<T> {
         let core = here();
         let job = kind.runs_on.then(|| {
             core.poll.jobs_out.set(core.poll.jobs_out.get() + 1);
-            if core.clock.is_virtual() { core.expect_job(kind.name, slow) } else { 0 }
+            if core.clock.is_virtual() { core.expect_job(slow) } else { 0 }
         });
         let earliest = core.poll.count.get() + 1 + u64::from(slow);
         let delivery = Delivery { id, phase, earliest, job };

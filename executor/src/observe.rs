@@ -182,8 +182,13 @@ impl Core {
     #[inline(always)]
     pub(crate) fn emit<'a>(&self, event: impl FnOnce() -> Event<'a>) {
         if self.is(OBSERVED) {
-            self.tell(self.clock.elapsed(), event());
+            self.tell_now(event());
         }
+    }
+
+    #[cold]
+    fn tell_now(&self, event: Event<'_>) {
+        self.tell(self.clock.elapsed(), event);
     }
 
     #[cold]

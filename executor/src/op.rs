@@ -86,7 +86,7 @@ impl OpId {
     }
 
     /// Promises that the source will fire the entry. Until then it holds the loop, if referenced.
-    #[inline]
+    #[inline(always)]
     pub fn arm(self) {
         let core = here();
         self.line_up(core, State::Waiting);
@@ -102,7 +102,7 @@ impl OpId {
 
     /// Has the loop fire the entry in the next pass of `phase`. The source must forget the id, and
     /// must not queue it again before it has fired.
-    #[inline]
+    #[inline(always)]
     pub fn queue(self, phase: Phase) {
         let core = here();
         self.line_up(core, State::Queued);
@@ -141,7 +141,7 @@ impl OpId {
     /// Sets whether the entry holds the loop while it is armed. At first it does.
     pub fn set_ref(self, on: bool) {
         let core = here();
-        core.ops.borrow_mut().change(self, |record| record.referenced = on);
+        core.ops.borrow_mut().set_ref(self, on);
         core.changed();
     }
 

@@ -75,20 +75,20 @@ impl Record {
 /// need no generation.
 pub(crate) struct OpTable {
     pub records: Table<Record>,
-    /// How many records hold the loop.
-    holding: u32,
-    /// How many of those are queued, and so keep poll from sleeping.
+    /// How many referenced records are `Waiting`.
+    waiting: u32,
+    /// How many are `Queued`, and so keep poll from sleeping too.
     queued: u32,
 }
 
 impl OpTable {
     pub const fn new() -> Self {
-        OpTable { records: Table::new(), holding: 0, queued: 0 }
+        OpTable { records: Table::new(), waiting: 0, queued: 0 }
     }
 
     #[inline]
     pub fn any_referenced(&self) -> bool {
-        self.holding > 0
+        self.waiting > 0 || self.any_queued()
     }
 
     #[inline]
@@ -120,30 +120,36 @@ impl OpTable {
         &mut self.records[id.index()]
     }
 
-    /// Changes a record's state or ref flag, and keeps the counts right.
     #[inline(always)]
-    pub fn change(&mut self, id: OpId, change: impl FnOnce(&mut Record)) -> &mut Record {
-        let weight = |record: &Record| {
-            let queued = record.referenced && record.state == State::Queued;
-            (u32::from(record.holds_loop()), u32::from(queued))
-        };
-        let record = &mut self.records[id.index()];
-        let before = weight(record);
-        change(record);
-        let after = weight(record);
-        self.holding = self.holding + after.0 - before.0;
-        self.queued = self.queued + after.1 - before.1;
-        record
+    fn count(&mut self, state: State, by: i32) {
+        match state {
+            State::Waiting => self.waiting = self.waiting.wrapping_add_signed(by),
+            State::Queued => self.queued = self.queued.wrapping_add_signed(by),
+            State::Idle | State::Void => {}
+        }
     }
 
     #[inline(always)]
     pub fn set_state(&mut self, id: OpId, state: State) -> &mut Record {
-        self.change(id, |record| record.state = state)
+        let Record { state: before, referenced, .. } = *self.get(id);
+        if referenced {
+            self.count(before, -1);
+            self.count(state, 1);
+        }
+        let record = self.get(id);
+        record.state = state;
+        record
+    }
+
+    pub fn set_ref(&mut self, id: OpId, on: bool) {
+        let record = self.get(id);
+        let (state, before) = (record.state, mem::replace(&mut record.referenced, on));
+        self.count(state, i32::from(on) - i32::from(before));
     }
 
     /// Empties the table, and hands over the actions.
     pub fn reset(&mut self) -> impl Iterator<Item = Box<Action>> + use<> {
-        (self.holding, self.queued) = (0, 0);
+        (self.waiting, self.queued) = (0, 0);
         self.records.take().into_iter().filter_map(|record| record.action)
     }
 }
@@ -153,12 +159,13 @@ impl Core {
     #[inline]
     pub fn fire(&self, id: OpId) -> Fired {
         let mut ops = self.ops.borrow_mut();
-        let record = ops.change(id, |record| {
-            record.fired = record.fired.saturating_add(u32::from(record.state != State::Void));
-            if !record.is(REPEATS) || record.state != State::Waiting {
-                record.state = State::Idle;
-            }
-        });
+        let mut record = ops.get(id);
+        if record.is(REPEATS) && record.state == State::Waiting {
+            record.fired = record.fired.saturating_add(1);
+        } else {
+            record.fired = record.fired.wrapping_add(u32::from(record.state != State::Void));
+            record = ops.set_state(id, State::Idle);
+        }
         record.set(FIRING, true);
         let (task, action) = (mem::replace(&mut record.task, TaskKey::NONE), record.action.take());
         drop(ops);
@@ -247,15 +254,22 @@ impl Core {
     }
 
     /// The entry's `Op` is gone. That cancels a future, but not a callback.
+    #[inline]
     pub fn release_op(&self, id: OpId) {
         let mut ops = self.ops.borrow_mut();
         let record = ops.get(id);
         let cancels = record.state != State::Idle && !record.is(CALLBACK);
         drop(ops);
         if cancels {
-            self.let_go(self.withdraw(id, false));
-            self.changed();
+            self.cancel_op(id);
+        } else {
+            self.unflag(id, OWNED);
         }
+    }
+
+    fn cancel_op(&self, id: OpId) {
+        self.let_go(self.withdraw(id, false));
         self.unflag(id, OWNED);
+        self.changed();
     }
 }

@@ -108,7 +108,7 @@ impl Core {
     }
 
     /// Waits in real time, then takes what has arrived. Returns whether there is anything to run.
-    #[inline]
+    #[inline(always)]
     pub fn wait(&self, pause: Pause) -> bool {
         let ready = if pause == Pause::No { self.ask_reactor(Wait::No) } else { self.sleep(pause) };
         if self.inbox.borrow().as_ref().is_some_and(|inbox| !inbox.is_empty()) {
@@ -161,7 +161,7 @@ impl Core {
         self.poll.reactor.borrow().is_none()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ask_reactor(&self, wait: Wait) -> bool {
         let result = self.poll.reactor.borrow().as_ref().map(|reactor| reactor.wait(wait));
         match result {

@@ -96,7 +96,7 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter_phase(&self, phase: Phase) {
         self.phase.set(phase);
         self.emit(|| Event::Phase(phase));
@@ -182,7 +182,7 @@ impl Phases {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&self, phase: Phase, id: OpId) {
         self.queues[phase as usize].borrow_mut().push_back(id);
         self.queued.set(self.queued.get() | phase.bit());

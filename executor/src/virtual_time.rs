@@ -29,8 +29,6 @@ pub trait Chooser {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct PendingJob {
-    /// What kind of job it is, such as `fs::read`.
-    pub kind: &'static str,
     /// Whether it stands for work of several steps, which cannot report in the first poll phase.
     pub slow: bool,
     /// The time since it was started.
@@ -40,7 +38,6 @@ pub struct PendingJob {
 }
 
 struct Out {
-    kind: &'static str,
     slow: bool,
     began: Duration,
     began_in_poll: u64,
@@ -85,11 +82,11 @@ impl VirtualTime {
 
 impl Core {
     /// Notes a new pool job, and returns its serial number.
-    pub fn expect_job(&self, kind: &'static str, slow: bool) -> u64 {
+    pub fn expect_job(&self, slow: bool) -> u64 {
         let time = &self.virtual_time;
         let serial = time.next_serial.replace(time.next_serial.get() + 1);
         let (began, began_in_poll) = (self.clock.elapsed(), self.poll.count.get());
-        time.out.borrow_mut().insert(serial, Out { kind, slow, began, began_in_poll, done: None });
+        time.out.borrow_mut().insert(serial, Out { slow, began, began_in_poll, done: None });
         serial
     }
 
@@ -161,7 +158,7 @@ impl Core {
         };
         let describe = |(serial, out): (&u64, &Out)| {
             let (age, polls) = (now - out.began, polls - out.began_in_poll);
-            (*serial, PendingJob { kind: out.kind, slow: out.slow, age, polls })
+            (*serial, PendingJob { slow: out.slow, age, polls })
         };
         let (mut serials, mut jobs): (Vec<u64>, Vec<PendingJob>) =
             self.virtual_time.out.borrow().iter().map(describe).unzip();

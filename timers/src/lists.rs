@@ -99,12 +99,14 @@ impl Lists {
     }
 
     /// Puts a timer at the back of its list. Returns whether that made the list.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, id: OpId, delay: Delay, deadline: Duration) -> bool {
         if self.nodes.len() <= id.index() {
             self.nodes.resize(id.index() + 1, Node::LOOSE);
         }
-        self.unlink(id);
+        if self.nodes[id.index()].list != NONE {
+            self.unlink(id);
+        }
         let (list, made) = match self.recent {
             Some((recent, list)) if recent == delay => (list, false),
             _ => self.find_or_make(delay, deadline),

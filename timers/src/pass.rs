@@ -89,7 +89,7 @@ impl Timers {
         source::install(Rc::new(TimersPhase));
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, id: OpId, delay: Delay, deadline: Duration) {
         if self.lists.append(id, delay, deadline) && self.wake.is_none_or(|wake| deadline < wake) {
             self.wake = Some(deadline);

@@ -7,6 +7,8 @@ use nodeloop::{Promise, immediate, queue_tick, set_timeout, sleep};
 
 use crate::measure::Stopwatch;
 
+pub const NAMES: [&str; 4] = ["tick_callback", "queue_tick", "set_timeout", "promise_then"];
+
 thread_local!(static CALLS: Cell<usize> = const { Cell::new(0) });
 
 fn count() {

@@ -67,13 +67,13 @@ async fn repeat<R: Runtime, F: Future + 'static>(
     tasks: usize,
     rounds: usize,
     wait: impl Fn(usize) -> F + Copy + 'static,
+    succeeded: impl Fn(F::Output) -> bool + Copy + 'static,
 ) -> Vec<f64> {
     let watch = Stopwatch::start();
     let task = |index| async move {
         let mut done = 0;
         for round in 0..rounds {
-            wait(index + round).await;
-            done += 1;
+            done += usize::from(succeeded(wait(index + round).await));
         }
         done
     };
@@ -85,13 +85,18 @@ async fn repeat<R: Runtime, F: Future + 'static>(
 }
 
 async fn hops<R: Runtime, F: Future + 'static>(hop: impl Fn() -> F + Copy + 'static) -> Vec<f64> {
-    repeat::<R, _>(100, 50_000, move |_| hop()).await
+    repeat::<R, _>(100, 50_000, move |_| hop(), |_| true).await
 }
 
 async fn timers<R: Runtime>() -> Vec<f64> {
     let began = Instant::now();
-    let cost =
-        repeat::<R, _>(50_000, 20, |n| R::sleep(Duration::from_millis(n as u64 % 32 + 1))).await;
+    let cost = repeat::<R, _>(
+        50_000,
+        20,
+        |n| R::sleep(Duration::from_millis(n as u64 % 32 + 1)),
+        |_| true,
+    )
+    .await;
     assert!(began.elapsed() >= Duration::from_millis((13..=32).sum()));
     cost
 }
@@ -131,7 +136,7 @@ async fn turn<R: Runtime>() -> Vec<f64> {
 
 async fn timeout<R: Runtime>() -> Vec<f64> {
     let limited = |_| R::timeout(Duration::from_secs(10), YieldOnce::default());
-    repeat::<R, _>(100, 20_000, move |n| limited(n).map(|finished| assert!(finished))).await
+    repeat::<R, _>(100, 20_000, limited, |result| result.is_ok()).await
 }
 
 async fn late<R: Runtime>() -> Vec<f64> {

@@ -27,8 +27,11 @@ impl Runtime for Compio {
         compio::time::sleep(delay)
     }
 
-    fn timeout(limit: Duration, future: YieldOnce) -> impl Future<Output = bool> + 'static {
-        compio::time::timeout(limit, future).map(|result| result.is_ok())
+    fn timeout(
+        limit: Duration,
+        future: YieldOnce,
+    ) -> impl Future<Output = Result<(), impl Sized>> + 'static {
+        compio::time::timeout(limit, future)
     }
 
     fn blocking(job: impl FnOnce() -> usize + Send + 'static) -> impl Future<Output = usize> {

@@ -24,8 +24,10 @@ pub trait Runtime: 'static {
     fn spawn<T: 'static>(task: impl Future<Output = T> + 'static) -> impl Future<Output = T>;
     fn detach(task: impl Future<Output = ()> + 'static);
     fn sleep(delay: Duration) -> impl Future + 'static;
-    /// Whether the future finished in time.
-    fn timeout(limit: Duration, future: YieldOnce) -> impl Future<Output = bool> + 'static;
+    fn timeout(
+        limit: Duration,
+        future: YieldOnce,
+    ) -> impl Future<Output = Result<(), impl Sized>> + 'static;
     fn blocking(job: impl FnOnce() -> usize + Send + 'static) -> impl Future<Output = usize>;
     fn read(path: &Path) -> impl Future<Output = Vec<u8>>;
     /// A port on loopback, and the future that serves it.

@@ -7,6 +7,9 @@ use nodeloop::net::TcpListener;
 use super::{LOOPBACK, Runtime, YieldOnce, echo, report, serve_hello};
 
 pub fn run(workload: &str) -> crate::Result<()> {
+    if crate::callbacks::NAMES.contains(&workload) {
+        return report(nodeloop::block_on(crate::callbacks::run(workload)));
+    }
     nodeloop::block_on(async {
         if workload == "http" {
             let listener = TcpListener::bind(LOOPBACK)?;
@@ -15,10 +18,7 @@ pub fn run(workload: &str) -> crate::Result<()> {
                 nodeloop::spawn(serve_hello(listener.accept().await?.0));
             }
         }
-        match crate::callbacks::run(workload).await {
-            None => report(crate::workloads::run::<Nodeloop>(workload).await),
-            figures => report(figures),
-        }
+        report(crate::workloads::run::<Nodeloop>(workload).await)
     })
 }
 
@@ -37,8 +37,11 @@ impl Runtime for Nodeloop {
         nodeloop::sleep(delay)
     }
 
-    fn timeout(limit: Duration, future: YieldOnce) -> impl Future<Output = bool> + 'static {
-        nodeloop::timeout(limit, future).map(|result| result.is_ok())
+    fn timeout(
+        limit: Duration,
+        future: YieldOnce,
+    ) -> impl Future<Output = Result<(), impl Sized>> + 'static {
+        nodeloop::timeout(limit, future)
     }
 
     fn blocking(job: impl FnOnce() -> usize + Send + 'static) -> impl Future<Output = usize> {

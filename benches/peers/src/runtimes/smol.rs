@@ -32,8 +32,11 @@ impl Runtime for Smol {
         Timer::after(delay)
     }
 
-    fn timeout(limit: Duration, future: YieldOnce) -> impl Future<Output = bool> + 'static {
-        smol::future::or(future.map(|()| true), Timer::after(limit).map(|_| false))
+    fn timeout(
+        limit: Duration,
+        future: YieldOnce,
+    ) -> impl Future<Output = Result<(), impl Sized>> + 'static {
+        smol::future::or(future.map(Ok), Timer::after(limit).map(Err))
     }
 
     fn blocking(job: impl FnOnce() -> usize + Send + 'static) -> impl Future<Output = usize> {

@@ -55,8 +55,11 @@ impl Runtime for Tokio {
         tokio::time::sleep(delay)
     }
 
-    fn timeout(limit: Duration, future: YieldOnce) -> impl Future<Output = bool> + 'static {
-        tokio::time::timeout(limit, future).map(|result| result.is_ok())
+    fn timeout(
+        limit: Duration,
+        future: YieldOnce,
+    ) -> impl Future<Output = Result<(), impl Sized>> + 'static {
+        tokio::time::timeout(limit, future)
     }
 
     fn blocking(job: impl FnOnce() -> usize + Send + 'static) -> impl Future<Output = usize> {
