@@ -129,7 +129,7 @@ impl Builder {
     pub(crate) fn build_with(self, mut config: Config, may_trace: bool) -> Loop {
         config.clock = self.clock;
         config.compat = self.compat;
-        config.install_reactor = nodeloop_io::INSTALL_REACTOR;
+        config.install_reactor = Some(nodeloop_io::install_reactor);
         if may_trace {
             self.start_trace(&mut config);
         }

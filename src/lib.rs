@@ -1,4 +1,38 @@
-//! A single-threaded executor for Rust futures that runs things in the order Node.js does.
+//! A single-threaded executor for Rust futures that runs things in the order Node.js does: timers,
+//! pending, idle and prepare, poll, check, close, with ticks and microtasks between callbacks.
+//!
+//! Code after an `.await` runs where Node would run the callback, and an operation takes its place
+//! in line when it is called.
+//!
+//! ```
+//! use nodeloop::{Phase, fs, immediate, phase, sleep};
+//! use std::time::Duration;
+//!
+//! #[nodeloop::main]
+//! async fn main() -> std::io::Result<()> {
+//!     fs::read("Cargo.toml").await?;
+//!     assert_eq!(phase(), Phase::Poll);
+//!     immediate().await;
+//!     assert_eq!(phase(), Phase::Check);
+//!     sleep(Duration::from_millis(1)).await;
+//!     assert_eq!(phase(), Phase::Timers);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | In Node | To await | As a callback |
+//! | --- | --- | --- |
+//! | `setTimeout` | [`sleep`], [`timeout`] | [`set_timeout`] |
+//! | `setInterval` | [`interval`] | [`set_interval`] |
+//! | `setImmediate` | [`immediate()`] | [`set_immediate`] |
+//! | `process.nextTick` | [`next_tick`] | [`queue_tick`] |
+//! | `queueMicrotask` | [`microtask`] | [`queue_microtask`] |
+//! | Calling an `async function` | [`spawn_eager`], [`spawn`] | |
+//! | `Promise`, `EventEmitter` | [`Promise`], [`EventEmitter`] | the same |
+//! | The thread pool, `fs`, `net` | [`spawn_blocking`], [`fs`], [`net`] | |
+//!
+//! [`testing`] and [`diagnostics`] look into the loop. [`Loop`], [`host`], [`observe`] and [`source`]
+//! are for library authors. The feature `hyper` adds an HTTP server, and `trace` a timeline.
 
 mod builder;
 pub mod diagnostics;
@@ -12,7 +46,7 @@ pub mod testing;
 pub mod trace;
 
 pub use builder::{Builder, block_on};
-pub use events::*;
+pub use events::{EventEmitter, Events, ListenerId, NextEvent};
 pub use main_result::MainResult;
 pub use nodeloop_executor::{
     ActiveResources, Clock, Compat, Immediate, ImmediateHandle, JoinHandle, KeepAlive, Loop,
@@ -29,4 +63,21 @@ pub use nodeloop_timers::{
     Elapsed, Interval, Sleep, Tick, Timeout, TimerHandle, interval, js_delay, set_interval,
     set_timeout, set_timeout_mut, sleep, sleep_until, timeout,
 };
-pub use promise::*;
+pub use promise::{Promise, Resolver, Settled};
+
+/// Runs the manual's examples. Those of `servers.md` need axum, so `examples/http` runs them.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/debugging.md")]
+    mod debugging {}
+    #[doc = include_str!("../docs/embedding.md")]
+    mod embedding {}
+    #[doc = include_str!("../docs/order.md")]
+    mod order {}
+    #[doc = include_str!("../docs/porting.md")]
+    mod porting {}
+    #[doc = include_str!("../docs/testing.md")]
+    mod testing {}
+}

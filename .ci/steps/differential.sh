@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Compares seeded random programs, and the recorded ones, with real Node.
-# shellcheck source=../lib.sh
+# shellcheck source=.ci/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
 cc -std=c11 -Wall -Wextra -Wpedantic -Werror -fanalyzer -O1 -c -o /dev/null \

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks the types, format and lints of the JavaScript that runs on Node and in js-host.
-# shellcheck source=../lib.sh
+# Checks the types, format and lints of the JavaScript that runs on Node, in js-host and in the trace's page.
+# shellcheck source=.ci/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
 tools=$PWD/.ci/javascript
@@ -8,8 +8,12 @@ PATH=$(dirname "$(node_path 26)"):$tools/node_modules/.bin:$PATH
 npm install --prefix "$tools" --no-package-lock --no-audit --no-fund --silent
 
 on_node=(tests/differential/node/*.js benches/peers/js/*.js tests/interop/peers/*.mjs)
-check=(tsc --noEmit --allowJs --checkJs --strict --target esnext --lib esnext --module nodenext)
-"${check[@]}" --typeRoots "$tools/node_modules/@types" --types node "${on_node[@]}"
-"${check[@]}" examples/js-host/js/*
-prettier --check --print-width 100 --single-quote "${on_node[@]}" examples/js-host/js
-eslint --config "$tools/eslint.config.js" "${on_node[@]}" examples/js-host/js
+in_browser=(src/trace/page/*.js tests/trace/*.js)
+check=(tsc --noEmit --allowJs --checkJs --strict --target esnext --module nodenext)
+"${check[@]}" --lib esnext --typeRoots "$tools/node_modules/@types" --types node "${on_node[@]}"
+"${check[@]}" --lib esnext,dom --moduleDetection force "${in_browser[@]}"
+"${check[@]}" --lib esnext examples/js-host/js/*
+
+all=("${on_node[@]}" "${in_browser[@]}" examples/js-host/js)
+prettier --check --print-width 100 --single-quote "${all[@]}"
+eslint --config "$tools/eslint.config.js" "${all[@]}"

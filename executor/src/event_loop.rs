@@ -56,6 +56,7 @@ impl Loop {
     ///
     /// # Panics
     /// If the thread already has a loop.
+    #[doc(hidden)]
     #[track_caller]
     pub fn with_config(config: Config, setup: impl FnOnce()) -> Loop {
         assert!(
@@ -249,9 +250,12 @@ impl Loop {
         );
         let core = here();
         core.own_inbox().wake_up();
-        self.watch(core, None);
+        let run = || {
+            self.watch(core, None);
+            f(core)
+        };
         // Only a faulty `Source` or hook unwinds this far.
-        let result = catch_unwind(AssertUnwindSafe(|| f(core))).map_err(|p| core.fail(p)).ok();
+        let result = catch_unwind(AssertUnwindSafe(run)).map_err(|payload| core.fail(payload)).ok();
         if !core.is(HALTED) {
             core.phase.set(Phase::Main);
             core.running.set(false);

@@ -25,7 +25,7 @@ impl Core {
         self.failures.closing.set(id);
         id.unregister();
         // The closed inbox stays, so that a destructor can still make a `Remote` or a pool job.
-        let mut messages = self.own_inbox().close();
+        let mut messages = self.catch(|| self.own_inbox().close()).unwrap_or_default();
         while self.drop_contents(std::mem::take(&mut messages)) || self.drop_handlers(code) {}
 
         self.inbox.take();

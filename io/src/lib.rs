@@ -1,5 +1,4 @@
-//! The pool, files, sockets, signals and child processes of [nodeloop](https://docs.rs/nodeloop),
-//! which re-exports everything here.
+//! The pool, files, sockets, signals and child processes of nodeloop, which re-exports them.
 
 mod bell;
 pub mod fs;
@@ -11,7 +10,5 @@ pub mod process;
 mod reactor;
 pub mod signal;
 
-pub use pool::{Blocking, LARGEST_POOL, set_pool_size, spawn_blocking};
-
-/// For `Config::install_reactor`.
-pub const INSTALL_REACTOR: Option<fn() -> std::io::Result<()>> = Some(reactor::install);
+pub use pool::{Blocking, DEFAULT_POOL, LARGEST_POOL, set_pool_size, spawn_blocking};
+pub use reactor::install as install_reactor;

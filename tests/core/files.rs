@@ -207,3 +207,14 @@ fn a_failed_read_or_a_change_that_was_polled_is_not_uncaught() {
     });
     assert!(order.is_empty());
 }
+
+#[cfg(unix)]
+#[nodeloop::test]
+async fn a_destroyed_file_is_closed_after_its_last_write() -> Result {
+    let (ours, mut peer) = std::os::unix::net::UnixStream::pair()?;
+    let mut file = File::from(std::fs::File::from(std::os::fd::OwnedFd::from(ours)));
+    assert!(file.write(b"last").now_or_never().is_none());
+    file.destroy().await;
+    assert_eq!(std::io::read_to_string(&mut peer)?, "last");
+    Ok(())
+}

@@ -1,4 +1,4 @@
-//! Node's timers, for [nodeloop](https://docs.rs/nodeloop), which re-exports everything here.
+//! Node's timers, for nodeloop, which re-exports everything here.
 //!
 //! They are kept as Node keeps them, one list for each duration, because that shows in the order.
 //! `lists.rs` is the data, `pass.rs` the timers phase, and the rest are the two faces.

@@ -12,7 +12,7 @@ use nodeloop_executor::source::LoopId;
 use super::cursor::Cursor;
 use super::operation::kind;
 use super::{Metadata, OpenOptions, Operation, Permissions};
-use crate::pool::{self, Lane, Route};
+use crate::pool::{self, Blocking, Lane, Route};
 
 /// An open file, with futures-io's read, write and seek: Node's `FileHandle`.
 ///
@@ -25,7 +25,7 @@ use crate::pool::{self, Lane, Route};
 /// the next write is taken for it if it has the same bytes, or the same buffer with more behind them.
 #[doc(alias = "FileHandle")]
 pub struct File {
-    /// `None` only while it is dropped.
+    /// `None` only while it is being closed.
     shared: Option<Shared>,
     cursor: Cursor,
 }
@@ -44,6 +44,11 @@ impl Shared {
     {
         let file = Arc::clone(&self.file);
         (Route::InOrder(self.lane.clone()), move || f(&file))
+    }
+
+    #[track_caller]
+    fn close(self) -> Blocking<()> {
+        pool::start(kind!("File::close"), Route::InOrder(self.lane), move || drop(self.file))
     }
 }
 
@@ -111,13 +116,23 @@ impl File {
         Operation::change(kind!("File::set_permissions"), route, job)
     }
 
+    /// Closes the file after what was begun, and resumes when it is closed: `FileHandle.close`.
+    ///
+    /// Dropping the file does the same, with nothing to await. futures-io's `close` only waits for a
+    /// write, and leaves the file open.
+    #[doc(alias = "close")]
+    #[track_caller]
+    pub fn destroy(mut self) -> Blocking<()> {
+        self.shared.take().expect("only closing takes it").close()
+    }
+
     fn shared(&self) -> &Shared {
-        self.shared.as_ref().expect("only `drop` takes it")
+        self.shared.as_ref().expect("only closing takes it")
     }
 
     fn parts(self: Pin<&mut Self>) -> (&mut Cursor, &Shared) {
         let this = self.get_mut();
-        (&mut this.cursor, this.shared.as_ref().expect("only `drop` takes it"))
+        (&mut this.cursor, this.shared.as_ref().expect("only closing takes it"))
     }
 }
 
@@ -172,10 +187,8 @@ impl AsyncSeek for File {
 impl Drop for File {
     fn drop(&mut self) {
         // Closing can block, as on a network file system, so a loop's thread leaves it to the pool.
-        if let Some(Shared { file, lane }) =
-            self.shared.take().filter(|_| LoopId::current().is_some())
-        {
-            pool::start(kind!("File::close"), Route::InOrder(lane), move || drop(file));
+        if let Some(shared) = self.shared.take().filter(|_| LoopId::current().is_some()) {
+            shared.close();
         }
     }
 }

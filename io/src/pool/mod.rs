@@ -23,7 +23,8 @@ use queue::{Job, Queue};
 
 /// The most threads that a pool may have, as in libuv.
 pub const LARGEST_POOL: usize = 1024;
-const DEFAULT_SIZE: usize = 4;
+/// How many it may have unless the loop says otherwise, as in libuv.
+pub const DEFAULT_POOL: usize = 4;
 /// How long to wait before trying again to start a first thread.
 const RETRY: Duration = Duration::from_millis(10);
 
@@ -62,7 +63,6 @@ pub(crate) enum Route {
     /// As `Direct`, but it reports no sooner than the second poll phase.
     TwoTurns,
     /// A name lookup. These may be slow, so they get half the threads at most, as in libuv.
-    #[allow(dead_code)]
     Lookup,
     /// After the earlier jobs of the same lane.
     InOrder(Lane),
@@ -133,7 +133,7 @@ fn submit(job: Job, is_lookup: bool) {
     if source::is_ending() {
         return source::discard(job);
     }
-    let pool = Pool::get_or_install(DEFAULT_SIZE);
+    let pool = Pool::get_or_install(DEFAULT_POOL);
     if let Err(error) = pool.queue.push(job, is_lookup) {
         pool.refused(&error);
     }

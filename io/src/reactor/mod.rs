@@ -56,8 +56,11 @@ struct Reactor {
 }
 
 /// Gives this thread's loop a reactor, unless it has one.
+///
+/// # Errors
+/// If the system refuses a poller.
 #[track_caller]
-pub(crate) fn install() -> io::Result<()> {
+pub fn install() -> io::Result<()> {
     if REACTOR.with(|reactor| reactor.borrow().is_some()) {
         return Ok(());
     }

@@ -16,8 +16,6 @@ use crate::observe::{Event, Observer};
 use crate::testing::Log;
 use crate::{Builder, Clock, Loop, Phase, host};
 
-/// The size of a pool that `Builder::pool_size` has not set.
-const USUAL_POOL: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -47,7 +45,7 @@ pub(super) fn run(
 ) -> Run {
     let machine = Rc::new(Machine {
         token: token.clone(),
-        threads: builder.pool_size.unwrap_or(USUAL_POOL),
+        threads: builder.pool_size.unwrap_or(nodeloop_io::DEFAULT_POOL),
         max_callbacks,
         history: RefCell::default(),
     });

@@ -14,17 +14,40 @@
 
 /** For each phase, what runs in it, and why a callback of that phase runs when it does. */
 const PHASES = new Map([
-  ["main", ["the script, exit hooks", "This runs outside any turn of the loop."]],
-  ["pending", ["deferred I/O results", "The pending phase reports I/O whose result was known at once."]],
-  ["idle", ["for libraries", "The idle phase comes round on every turn, before poll."]],
-  ["prepare", ["for libraries", "The prepare phase comes just before poll."]],
-  ["poll", ["I/O, pool results", "The poll phase delivers I/O, pool results and messages from other threads. Check comes next, so an immediate set here beats any timer."]],
-  ["check", ["immediates", "The check phase follows poll, and runs the immediates that were queued before it began."]],
-  ["close", ["closed sockets", "The close phase follows check, and reports what has been closed."]],
-  ["timers", ["timeouts, intervals", "The timers phase runs the timers that were due when it began. A delay is at least 1 ms, and only says how early a timer may run."]],
+  ['main', ['the script, exit hooks', 'This runs outside any turn of the loop.']],
+  [
+    'pending',
+    ['deferred I/O results', 'The pending phase reports I/O whose result was known at once.'],
+  ],
+  ['idle', ['for libraries', 'The idle phase comes round on every turn, before poll.']],
+  ['prepare', ['for libraries', 'The prepare phase comes just before poll.']],
+  [
+    'poll',
+    [
+      'I/O, pool results',
+      'The poll phase delivers I/O, pool results and messages from other threads. Check comes next, so an immediate set here beats any timer.',
+    ],
+  ],
+  [
+    'check',
+    [
+      'immediates',
+      'The check phase follows poll, and runs the immediates that were queued before it began.',
+    ],
+  ],
+  ['close', ['closed sockets', 'The close phase follows check, and reports what has been closed.']],
+  [
+    'timers',
+    [
+      'timeouts, intervals',
+      'The timers phase runs the timers that were due when it began. A delay is at least 1 ms, and only says how early a timer may run.',
+    ],
+  ],
 ]);
-const WHY_TICK = "Ticks run before the loop moves on, and ahead of microtasks, unless a microtask queued them.";
-const WHY_MICROTASK = "Microtasks run once no tick is left, and all of them run before the loop moves on.";
+const WHY_TICK =
+  'Ticks run before the loop moves on, and ahead of microtasks, unless a microtask queued them.';
+const WHY_MICROTASK =
+  'Microtasks run once no tick is left, and all of them run before the loop moves on.';
 
 const HEADING = 28;
 const BOX = 32;
@@ -40,12 +63,12 @@ const MOST_LINES = 200;
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** @type {{ otherData: About, traceEvents: TraceEvent[] }} */
-const { otherData: about, traceEvents: events } = JSON.parse(byId("trace").textContent ?? "");
+const { otherData: about, traceEvents: events } = JSON.parse(byId('trace').textContent ?? '');
 const steps = layOutSteps();
 const lanes = layOutLanes();
 const height = Math.max(...[...lanes.values()].map((lane) => lane.top + lane.height));
 const notes = collectNotes();
-const slider = /** @type {HTMLInputElement} */ (byId("position"));
+const slider = /** @type {HTMLInputElement} */ (byId('position'));
 let selected = 0;
 
 /** Columns follow order, not time: a tick and a day's sleep would not fit on one scale. */
@@ -54,12 +77,15 @@ function layOutSteps() {
   const found = [];
   let [x, slept, idleSince] = [GAP, 0, 0];
   for (const { cat, name, ts, dur, args } of events) {
-    if (cat === "wait") slept += dur;
-    if (cat !== "callback") continue;
+    if (cat === 'wait') slept += dur;
+    if (cat !== 'callback') continue;
     // The virtual clock jumps where the real one sleeps.
-    if (about.clock === "virtual" && found.length > 0) slept = ts - idleSince;
+    if (about.clock === 'virtual' && found.length > 0) slept = ts - idleSince;
     if (slept > 0) x += PAUSE;
-    const width = Math.max(24 + 7.2 * `${args.number}${name}`.length, 12 + 5.6 * shortSite(args).length);
+    const width = Math.max(
+      24 + 7.2 * `${args.number}${name}`.length,
+      12 + 5.6 * shortSite(args).length,
+    );
     found.push({ ...args, kind: name, began: ts, ran: dur, index: found.length, slept, x, width });
     [x, slept, idleSince] = [x + width + GAP, 0, ts + dur];
   }
@@ -69,56 +95,61 @@ function layOutSteps() {
 /** Lanes are in the order of a turn, so that each turn runs from top to bottom. */
 function layOutLanes() {
   const names = [...PHASES.keys()];
-  if (about.compat === "node10") names.splice(1, 0, ...names.splice(-1));
+  if (about.compat === 'node10') names.splice(1, 0, ...names.splice(-1));
   let top = HEADING;
-  return new Map(names.map((name) => {
-    const used = name === "poll" || steps.some((step) => step.phase === name);
-    const lane = { top, height: used ? 46 : 20, used };
-    top += lane.height;
-    return [name, lane];
-  }));
+  return new Map(
+    names.map((name) => {
+      const used = name === 'poll' || steps.some((step) => step.phase === name);
+      const lane = { top, height: used ? 46 : 20, used };
+      top += lane.height;
+      return [name, lane];
+    }),
+  );
 }
 
 /** Each line of output, with the number of the callback that wrote it or came before it. */
 function collectNotes() {
   let latest = 0;
   return events.flatMap(({ cat, name, args }) => {
-    if (cat === "callback") latest = args.number;
-    return cat === "note" ? [{ line: name, number: args.callback ?? latest }] : [];
+    if (cat === 'callback') latest = args.number;
+    return cat === 'note' ? [{ line: name, number: args.callback ?? latest }] : [];
   });
 }
 
 /** @param {Args} step */
 function shortSite(step) {
-  return (step.site ?? "").replace(/^.*[\\/]/s, "").slice(-24);
+  return (step.site ?? '').replace(/^.*[\\/]/s, '').slice(-24);
 }
 
 /** @param {number} micros */
 function duration(micros) {
-  const [value, unit] = micros < 1e3 ? [micros, "µs"] : micros < 1e6 ? [micros / 1e3, "ms"] : [micros / 1e6, "s"];
+  const [value, unit] =
+    micros < 1e3 ? [micros, 'µs'] : micros < 1e6 ? [micros / 1e3, 'ms'] : [micros / 1e6, 's'];
   return `${Number(value.toFixed(value < 100 ? 1 : 0))} ${unit}`;
 }
 
 /** @param {number} amount @param {string} noun */
-const count = (amount, noun) => `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+const count = (amount, noun) => `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
 
 /** Callbacks are numbered in a row. @param {Step} step @returns {Step | undefined} */
-const parentOf = (step) => (step.parent === null ? undefined : steps[step.parent - steps[0].number]);
+const parentOf = (step) =>
+  step.parent === null ? undefined : steps[step.parent - steps[0].number];
 
 /** @param {Step} step */
 const childrenOf = (step) => steps.filter((other) => other.parent === step.number);
 
 /** @param {Step} step */
 function queueOf(step) {
-  if (!step.inDrain) return "callback";
-  return /tick/i.test(step.kind) ? "tick" : "microtask";
+  if (!step.inDrain) return 'callback';
+  return /tick/i.test(step.kind) ? 'tick' : 'microtask';
 }
 
 /** @param {Step} step */
-const colourOf = (step) => (step.panicked ? "panicked" : queueOf(step));
+const colourOf = (step) => (step.panicked ? 'panicked' : queueOf(step));
 
 /** Whether it is in line once the selected callback has returned. @param {Step} step */
-const isWaiting = (step) => step.index > selected && (step.parent ?? Infinity) <= steps[selected].number;
+const isWaiting = (step) =>
+  step.index > selected && (step.parent ?? Infinity) <= steps[selected].number;
 
 /** @param {string} phase */
 function middleOf(phase) {
@@ -135,7 +166,7 @@ function html(tag, className, ...children) {
 
 /** @param {string} tag @param {Record<string, string | number>} attributes @param {Child[]} children */
 function svg(tag, attributes, ...children) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
   element.append(...children);
   return element;
@@ -143,7 +174,7 @@ function svg(tag, attributes, ...children) {
 
 /** @param {Step} step */
 function chip(step) {
-  const button = html("button", `chip ${colourOf(step)}`, `${step.number} ${step.kind}`);
+  const button = html('button', `chip ${colourOf(step)}`, `${step.number} ${step.kind}`);
   button.onclick = () => select(step.index);
   return button;
 }
@@ -151,19 +182,28 @@ function chip(step) {
 /** @param {Step[]} list */
 function chips(list) {
   const rest = list.length > MOST_CHIPS ? [`and ${list.length - MOST_CHIPS} more`] : [];
-  return html("span", "", ...list.slice(0, MOST_CHIPS).map(chip), ...rest);
+  return html('span', '', ...list.slice(0, MOST_CHIPS).map(chip), ...rest);
 }
 
 /** @param {Step} step @param {number} left */
 function drawStep(step, left) {
-  const future = isWaiting(step) ? "queued" : "unborn";
-  const state = step.index === selected ? "selected" : step.index < selected ? "done" : future;
+  const future = isWaiting(step) ? 'queued' : 'unborn';
+  const state = step.index === selected ? 'selected' : step.index < selected ? 'done' : future;
   const [x, y] = [step.x - left, middleOf(step.phase)];
-  const group = svg("g", { class: `step ${colourOf(step)} ${state}` },
-    svg("rect", { x, y: y - BOX / 2, width: step.width, height: BOX, rx: step.inDrain ? BOX / 2 : 5 }),
-    svg("text", { class: "name", x: x + step.width / 2, y: y - 2 }, `${step.number} ${step.kind}`),
-    svg("text", { x: x + step.width / 2, y: y + 10 }, shortSite(step)));
-  group.addEventListener("click", () => select(step.index));
+  const group = svg(
+    'g',
+    { class: `step ${colourOf(step)} ${state}` },
+    svg('rect', {
+      x,
+      y: y - BOX / 2,
+      width: step.width,
+      height: BOX,
+      rx: step.inDrain ? BOX / 2 : 5,
+    }),
+    svg('text', { class: 'name', x: x + step.width / 2, y: y - 2 }, `${step.number} ${step.kind}`),
+    svg('text', { x: x + step.width / 2, y: y + 10 }, shortSite(step)),
+  );
+  group.addEventListener('click', () => select(step.index));
   return group;
 }
 
@@ -175,12 +215,15 @@ function drawLink(step, left) {
   const [x2, y2] = [step.x - left, middleOf(step.phase)];
   // It keeps to the edge of a lane, where no box is, and turns only in the gaps between columns.
   const edge = y2 + (y1 > y2 ? 20 : -20);
-  const path = step.index === parent.index + 1
-    ? `M${x1},${y1} C${x1 + 12},${y1} ${x2 - 16},${y2} ${x2},${y2}`
-    : `M${x1},${y1} C${x1 + 12},${y1} ${x1 + 2},${edge} ${x1 + 18},${edge} H${x2 - 22} C${x2 - 8},${edge} ${x2 - 18},${y2} ${x2},${y2}`;
+  const path =
+    step.index === parent.index + 1
+      ? `M${x1},${y1} C${x1 + 12},${y1} ${x2 - 16},${y2} ${x2},${y2}`
+      : `M${x1},${y1} C${x1 + 12},${y1} ${x1 + 2},${edge} ${x1 + 18},${edge} H${x2 - 22} C${x2 - 8},${edge} ${x2 - 18},${y2} ${x2},${y2}`;
   const near = step.index === selected || parent.index === selected;
-  const link = svg("path", { class: `link ${colourOf(step)} ${near ? "near" : ""}`, d: path });
-  return near ? [link, svg("path", { class: `head ${colourOf(step)}`, d: `M${x2},${y2} l-7,-4 v8 z` })] : [link];
+  const link = svg('path', { class: `link ${colourOf(step)} ${near ? 'near' : ''}`, d: path });
+  return near
+    ? [link, svg('path', { class: `head ${colourOf(step)}`, d: `M${x2},${y2} l-7,-4 v8 z` })]
+    : [link];
 }
 
 /** A heading for each turn, and a shade for every other one. @param {Step[]} shown @param {number} left @param {number} width */
@@ -188,83 +231,145 @@ function drawTurns(shown, left, width) {
   const firsts = shown.filter((step, index) => step.turn !== shown[index - 1]?.turn);
   const edges = firsts.map((step) => step.x - left - GAP / 2 - (step.slept > 0 ? PAUSE : 0));
   return firsts.flatMap((step, index) => [
-    ...(index % 2 ? [svg("rect", { class: "band", x: edges[index], width: (edges[index + 1] ?? width) - edges[index], height })] : []),
-    svg("text", { class: "turn", x: edges[index] + GAP / 2, y: 18 }, step.turn ? `turn ${step.turn}` : "start"),
+    ...(index % 2
+      ? [
+          svg('rect', {
+            class: 'band',
+            x: edges[index],
+            width: (edges[index + 1] ?? width) - edges[index],
+            height,
+          }),
+        ]
+      : []),
+    svg(
+      'text',
+      { class: 'turn', x: edges[index] + GAP / 2, y: 18 },
+      step.turn ? `turn ${step.turn}` : 'start',
+    ),
   ]);
 }
 
 /** @param {Step} step @param {number} left */
 function drawPause(step, left) {
-  const [x, y] = [step.x - left - (PAUSE + GAP) / 2, middleOf("poll")];
-  return ["waits", duration(step.slept)].map((text, line) => svg("text", { class: "pause", x, y: y - 2 + 13 * line }, text));
+  const [x, y] = [step.x - left - (PAUSE + GAP) / 2, middleOf('poll')];
+  return ['waits', duration(step.slept)].map((text, line) =>
+    svg('text', { class: 'pause', x, y: y - 2 + 13 * line }, text),
+  );
 }
 
 function drawChart() {
   const current = steps[selected];
-  const [viewport, drawing] = [byId("viewport"), byId("drawing")];
+  const [viewport, drawing] = [byId('viewport'), byId('drawing')];
   const shown = steps.slice(Math.max(selected - REACH, 0), selected + REACH);
   const [first, last] = [shown[0], shown[shown.length - 1]];
   const left = first.x - GAP - (first.slept > 0 ? PAUSE : 0);
   const width = Math.max(last.x + last.width + GAP - left, viewport.clientWidth);
   const lit = lanes.get(current.phase) ?? { top: 0, height: 0 };
-  drawing.setAttribute("width", String(width));
-  drawing.setAttribute("height", String(height));
+  drawing.setAttribute('width', String(width));
+  drawing.setAttribute('height', String(height));
   drawing.replaceChildren(
     ...drawTurns(shown, left, width),
-    svg("rect", { class: "lit", y: lit.top, width, height: lit.height }),
-    ...[...lanes.values()].map(({ top }) => svg("path", { class: "rule", d: `M0,${top + 0.5} H${width}` })),
+    svg('rect', { class: 'lit', y: lit.top, width, height: lit.height }),
+    ...[...lanes.values()].map(({ top }) =>
+      svg('path', { class: 'rule', d: `M0,${top + 0.5} H${width}` }),
+    ),
     ...shown.flatMap((step) => (step.slept > 0 ? drawPause(step, left) : [])),
     ...shown.flatMap((step) => drawLink(step, left)),
-    ...shown.map((step) => drawStep(step, left)));
+    ...shown.map((step) => drawStep(step, left)),
+  );
   viewport.scrollLeft = current.x + current.width / 2 - left - viewport.clientWidth / 2;
 
-  byId("lanes").replaceChildren(...[...lanes].map(([name, lane]) => {
-    const label = lane.used
-      ? html("div", name === current.phase ? "current" : "", html("b", "", name), html("small", "", PHASES.get(name)?.[0] ?? ""))
-      : html("div", "unused", name);
-    label.style.height = `${lane.height}px`;
-    return label;
-  }));
+  byId('lanes').replaceChildren(
+    ...[...lanes].map(([name, lane]) => {
+      const label = lane.used
+        ? html(
+            'div',
+            name === current.phase ? 'current' : '',
+            html('b', '', name),
+            html('small', '', PHASES.get(name)?.[0] ?? ''),
+          )
+        : html('div', 'unused', name);
+      label.style.height = `${lane.height}px`;
+      return label;
+    }),
+  );
 }
 
 function showRunning() {
   const step = steps[selected];
   const [parent, children] = [parentOf(step), childrenOf(step)];
-  const why = { tick: WHY_TICK, microtask: WHY_MICROTASK, callback: PHASES.get(step.phase)?.[1] ?? "" };
-  const quote = step.site && Object.hasOwn(about.source, step.site) ? `\n${about.source[step.site]}` : "";
-  const origin = step.parent === null ? [] : ["Scheduled by ", parent ? chip(parent) : `callback ${step.parent} `, `${duration(step.waitedUs)} earlier. `];
-  byId("running").replaceChildren(
-    html("p", "", chip(step), html("b", "", ` in the ${step.phase} phase`), html("span", "soft", `, at ${duration(step.began)}`)),
-    ...(step.site ? [html("pre", "", html("span", "soft", step.site), quote)] : []),
-    html("p", "", ...origin, `It ran for ${duration(step.ran)}`, step.panicked ? html("b", "alarm", ", and panicked.") : "."),
-    ...(children.length > 0 ? [html("p", "", "It scheduled ", chips(children))] : []),
-    html("p", "soft", why[queueOf(step)]));
+  const why = {
+    tick: WHY_TICK,
+    microtask: WHY_MICROTASK,
+    callback: PHASES.get(step.phase)?.[1] ?? '',
+  };
+  const quote =
+    step.site && Object.hasOwn(about.source, step.site) ? `\n${about.source[step.site]}` : '';
+  const origin =
+    step.parent === null
+      ? []
+      : [
+          'Scheduled by ',
+          parent ? chip(parent) : `callback ${step.parent} `,
+          `${duration(step.waitedUs)} earlier. `,
+        ];
+  byId('running').replaceChildren(
+    html(
+      'p',
+      '',
+      chip(step),
+      html('b', '', ` in the ${step.phase} phase`),
+      html('span', 'soft', `, at ${duration(step.began)}`),
+    ),
+    ...(step.site ? [html('pre', '', html('span', 'soft', step.site), quote)] : []),
+    html(
+      'p',
+      '',
+      ...origin,
+      `It ran for ${duration(step.ran)}`,
+      step.panicked ? html('b', 'alarm', ', and panicked.') : '.',
+    ),
+    ...(children.length > 0 ? [html('p', '', 'It scheduled ', chips(children))] : []),
+    html('p', 'soft', why[queueOf(step)]),
+  );
 }
 
 function showWaiting() {
   const waiting = steps.filter(isWaiting);
   const queueName = (/** @type {Step} */ step) => (step.inDrain ? `${queueOf(step)}s` : step.phase);
-  const rows = ["ticks", "microtasks", ...lanes.keys()].flatMap((name) => {
+  const rows = ['ticks', 'microtasks', ...lanes.keys()].flatMap((name) => {
     const queue = waiting.filter((step) => queueName(step) === name);
-    return queue.length > 0 ? [html("p", "", html("span", "soft", name), chips(queue))] : [];
+    return queue.length > 0 ? [html('p', '', html('span', 'soft', name), chips(queue))] : [];
   });
   if (selected < steps.length - 1) {
-    rows.push(html("div", "soft", "Only what went on to run is listed."));
+    rows.push(html('div', 'soft', 'Only what went on to run is listed.'));
   } else {
-    const dropped = events.filter(({ cat }) => cat === "dropped");
-    rows.push(html("div", "", `Nothing more runs: the loop ends with code ${about.exitCode}.`));
-    rows.push(...dropped.slice(0, MOST_LINES).map(({ name, args }) => html("div", "alarm", `Dropped unfinished: ${name} at ${args.site}`)));
-    if (dropped.length > MOST_LINES) rows.push(html("div", "alarm", `and ${dropped.length - MOST_LINES} more`));
+    const dropped = events.filter(({ cat }) => cat === 'dropped');
+    rows.push(html('div', '', `Nothing more runs: the loop ends with code ${about.exitCode}.`));
+    rows.push(
+      ...dropped
+        .slice(0, MOST_LINES)
+        .map(({ name, args }) =>
+          html('div', 'alarm', `Dropped unfinished: ${name} at ${args.site}`),
+        ),
+    );
+    if (dropped.length > MOST_LINES)
+      rows.push(html('div', 'alarm', `and ${dropped.length - MOST_LINES} more`));
   }
-  byId("waiting").replaceChildren(...rows);
+  byId('waiting').replaceChildren(...rows);
 }
 
 function showOutput() {
   const { number } = steps[selected];
   const lines = notes.filter((note) => note.number <= number).slice(-MOST_LINES);
-  const output = byId("output");
-  output.replaceChildren(...lines.map((note) => html("pre", note.number === number ? "fresh" : "", note.line)));
-  if (notes.length === 0) output.append(html("p", "soft", "Lines given to trace::note or to a testing::Log appear here."));
+  const output = byId('output');
+  output.replaceChildren(
+    ...lines.map((note) => html('pre', note.number === number ? 'fresh' : '', note.line)),
+  );
+  if (notes.length === 0)
+    output.append(
+      html('p', 'soft', 'Lines given to trace::note or to a testing::Log appear here.'),
+    );
   output.scrollTop = output.scrollHeight;
 }
 
@@ -279,45 +384,47 @@ function select(index) {
 }
 
 function showSummary() {
-  const thread = about.thread && about.thread !== "main" ? `: ${about.thread}` : "";
-  byId("title").textContent = about.program + thread;
+  const thread = about.thread && about.thread !== 'main' ? `: ${about.thread}` : '';
+  byId('title').textContent = about.program + thread;
   document.title = `${about.program}${thread} · nodeloop trace`;
   const turns = events.findLast(({ args }) => args.turn !== undefined)?.args.turn ?? 0;
-  const dropped = events.filter(({ cat }) => cat === "dropped").length;
-  byId("summary").textContent = [
-    count(steps.at(-1)?.number ?? 0, "callback"),
-    count(turns, "turn"),
+  const dropped = events.filter(({ cat }) => cat === 'dropped').length;
+  byId('summary').textContent = [
+    count(steps.at(-1)?.number ?? 0, 'callback'),
+    count(turns, 'turn'),
     `${duration(events[events.length - 1].ts)} on the ${about.clock} clock`,
-    about.compat === "node10" && "Node 10's order",
+    about.compat === 'node10' && "Node 10's order",
     `exit code ${about.exitCode}`,
-    dropped > 0 && `${count(dropped, "task")} dropped unfinished`,
-    about.droppedEvents > 0 && `the first ${count(about.droppedEvents, "event")} not kept`,
-  ].filter(Boolean).join(" · ");
+    dropped > 0 && `${count(dropped, 'task')} dropped unfinished`,
+    about.droppedEvents > 0 && `the first ${count(about.droppedEvents, 'event')} not kept`,
+  ]
+    .filter(Boolean)
+    .join(' · ');
 }
 
 /** @type {Map<string, () => number | undefined>} */
 const KEYS = new Map([
-  ["ArrowLeft", () => selected - 1],
-  ["ArrowRight", () => selected + 1],
-  ["ArrowUp", () => parentOf(steps[selected])?.index],
-  ["ArrowDown", () => childrenOf(steps[selected])[0]?.index],
-  ["Home", () => 0],
-  ["End", () => steps.length - 1],
+  ['ArrowLeft', () => selected - 1],
+  ['ArrowRight', () => selected + 1],
+  ['ArrowUp', () => parentOf(steps[selected])?.index],
+  ['ArrowDown', () => childrenOf(steps[selected])[0]?.index],
+  ['Home', () => 0],
+  ['End', () => steps.length - 1],
 ]);
 
 showSummary();
 if (steps.length === 0) {
-  byId("running").textContent = "The trace holds no callback.";
+  byId('running').textContent = 'The trace holds no callback.';
 } else {
   // A link that ends in #7 opens at that callback.
   const follow = () => select((Number.parseInt(location.hash.slice(1)) || 0) - steps[0].number);
   slider.max = String(steps.length - 1);
   slider.oninput = () => select(slider.valueAsNumber);
-  byId("back").onclick = () => select(selected - 1);
-  byId("forward").onclick = () => select(selected + 1);
-  addEventListener("hashchange", follow);
-  addEventListener("resize", drawChart);
-  addEventListener("keydown", (event) => {
+  byId('back').onclick = () => select(selected - 1);
+  byId('forward').onclick = () => select(selected + 1);
+  addEventListener('hashchange', follow);
+  addEventListener('resize', drawChart);
+  addEventListener('keydown', (event) => {
     const target = KEYS.get(event.key);
     if (!target || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
