@@ -145,3 +145,29 @@ fn a_source_runs_in_its_phase_at_its_deadline_and_is_closed() {
     });
     assert_eq!(order, ["alarm in idle", "1.5ms false", "tick", "closed"]);
 }
+
+#[test]
+fn the_loop_sleeps_until_a_sources_deadline_on_the_real_clock() {
+    static ALARM: Kind = Kind::new("alarm");
+    block_on(async {
+        let (turns, deadline) = (count_turns(), source::clock() + ms(20));
+        let mut op = Op::new(&ALARM, std::panic::Location::caller());
+        op.id().arm();
+        source::install(Rc::new(Alarm(deadline, Some(op.id()).into(), Log::new())));
+        std::future::poll_fn(|cx| op.poll(cx)).await;
+        assert!(source::clock() >= deadline && turns() <= 3, "{} turns", turns());
+    });
+}
+
+#[test]
+fn a_spin_that_keeps_failing_is_tried_less_often_until_it_pays_again() {
+    let spin = source::Spin::new();
+    // How many waits it sits out, before it tries one that ends as told.
+    let skipped = |ready: bool| {
+        let tried = Cell::new(false);
+        let wait = || spin.until(|| (tried.set(true), ready).1);
+        (0..100).position(|_| (assert_eq!(wait(), ready && tried.get()), tried.get()).1).unwrap()
+    };
+    assert_eq!([false; 8].map(skipped), [0, 1, 3, 7, 15, 31, 63, 63]);
+    assert_eq!([true, false, false].map(skipped), [63, 0, 1]);
+}

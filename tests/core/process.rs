@@ -31,19 +31,24 @@ fn a_program_that_uses_no_pool_starts_no_thread() {
 
 #[test]
 fn an_idle_loop_does_not_turn() {
-    struct Turns(std::cell::Cell<u32>);
-    impl observe::Observer for Turns {
-        fn event(&self, _: std::time::Duration, event: observe::Event<'_>) {
-            self.0.set(self.0.get() + u32::from(matches!(event, observe::Event::Turn)));
-        }
-    }
     block_on(async {
-        let turns = std::rc::Rc::new(Turns(0.into()));
-        observe::add_observer(turns.clone());
+        let turns = count_turns();
         spawn_blocking(|| std::thread::sleep(ms(50))).await;
         sleep(ms(50)).await;
-        assert!(turns.0.get() <= 4, "{} turns", turns.0.get());
+        assert!(turns() <= 4, "{} turns", turns());
     });
+}
+
+#[test]
+fn an_idle_loop_with_no_reactor_parks_until_its_timer() {
+    Loop::with_config(Default::default(), || {}).block_on(
+        async {
+            let turns = count_turns();
+            sleep(ms(50)).await;
+            assert!(turns() <= 4, "{} turns", turns());
+        },
+        |()| 0,
+    );
 }
 
 #[test]

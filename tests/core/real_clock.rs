@@ -130,3 +130,48 @@ fn a_finished_job_waits_for_the_first_poll_phase() {
     });
     assert_eq!(order, ["job in poll", "immediate"]);
 }
+
+#[test]
+fn the_loops_clock_agrees_with_the_systems_in_every_part_of_a_second() {
+    let before = Instant::now();
+    block_on(async {
+        let after = Instant::now();
+        while after.elapsed() < ms(1100) {
+            let (least, time, most) = (after.elapsed(), source::clock(), before.elapsed());
+            assert!((least..=most).contains(&time), "{least:?} {time:?} {most:?}");
+            busy_wait(ms(5));
+        }
+    });
+}
+
+#[test]
+fn run_until_idle_waits_for_the_pool_and_not_for_a_timer_on_either_clock() {
+    for builder in both_clocks() {
+        let order = Log::record_with(builder, async |log| {
+            let (_distant, done) = (sleep(HOUR), log.later("worked"));
+            spawn(async move {
+                spawn_blocking(|| std::thread::sleep(ms(5))).await;
+                immediate().await;
+                done();
+            });
+            testing::run_until_idle().await;
+            note(&log, "idle");
+        });
+        assert_eq!(order, ["worked", "idle in poll"]);
+    }
+}
+
+#[test]
+fn time_asleep_counts_as_idle_and_time_in_a_callback_does_not() {
+    use nodeloop::diagnostics::event_loop_utilization;
+
+    block_on(async {
+        let start = event_loop_utilization();
+        busy_wait(ms(5));
+        assert_eq!(event_loop_utilization().since(start).idle, Duration::ZERO);
+        while event_loop_utilization().since(start).idle < ms(5) {
+            sleep(ms(5)).await;
+        }
+        assert!(event_loop_utilization().since(start).active >= ms(5));
+    });
+}

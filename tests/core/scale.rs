@@ -64,6 +64,21 @@ fn memory_is_flat_over_ten_million_cancelled_timeouts_and_refreshes() {
     });
 }
 
+#[test]
+#[ignore = "it is slow without --release"]
+fn a_burst_of_ticks_gives_its_memory_back() {
+    alone(|| {
+        block_on(async {
+            let before = status("VmRSS");
+            (0..4 * MILLION).for_each(|_| queue_tick(|| {}));
+            let peak = status("VmRSS") - before;
+            immediate().await;
+            let kept = status("VmRSS").saturating_sub(before);
+            assert!(kept < peak / 4, "{kept} of {peak} KiB are still in use");
+        });
+    });
+}
+
 fn threads_and_descriptors() -> (u64, usize) {
     // The kernel counts a joined thread for a moment longer.
     thread::sleep(ms(100));

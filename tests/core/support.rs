@@ -1,6 +1,7 @@
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Command, Output};
+use std::rc::Rc;
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
@@ -51,6 +52,19 @@ impl Timed {
         let log = self.clone();
         move || log.push(label)
     }
+}
+
+/// Tells how many turns the loop has begun since this call.
+pub fn count_turns() -> impl Fn() -> u32 {
+    struct Turns(Cell<u32>);
+    impl observe::Observer for Turns {
+        fn event(&self, _: Duration, event: observe::Event<'_>) {
+            self.0.set(self.0.get() + u32::from(matches!(event, observe::Event::Turn)));
+        }
+    }
+    let turns = Rc::new(Turns(0.into()));
+    observe::add_observer(turns.clone());
+    move || turns.0.get()
 }
 
 pub struct OnDrop<F: FnOnce()>(Option<F>);

@@ -1,6 +1,8 @@
 //! What is left when the loop ends.
 
 use std::future::poll_fn;
+use std::rc::Rc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::channel::oneshot;
@@ -134,4 +136,50 @@ fn main_may_borrow_and_is_dropped_inside_the_loop() {
         })
     });
     assert_eq!(log.lines(), ["dropped in check"]);
+}
+
+/// Ways to leave a value on the loop, none of which holds it.
+const HOLDERS: [fn(Box<dyn Send>); 9] = [
+    |value| drop(spawn(pending::<()>().map(|()| drop(value)))),
+    |value| queue_tick(holding(value)),
+    |value| set_immediate(holding(value)).set_ref(false),
+    |value| Remote::unreferenced().post(holding(value)).unwrap_or(()),
+    |value| nodeloop::on_before_exit(holding(value)),
+    |value| on_exit(move |_| drop(value)),
+    |value| host::add_drain_hook(Rc::new(Holder(value))),
+    |value| source::install(Rc::new(Holder(value))),
+    |value| observe::add_observer(Rc::new(Holder(value))),
+];
+
+struct Holder(#[expect(dead_code)] Box<dyn Send>);
+
+impl host::DrainHook for Holder {}
+
+impl observe::Observer for Holder {
+    fn event(&self, _: Duration, _: observe::Event<'_>) {}
+}
+
+impl source::Source for Holder {
+    fn phase(&self) -> Phase {
+        Phase::Idle
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        None
+    }
+
+    fn run(&self, _: &source::Pass<'_>) {}
+}
+
+#[test]
+fn whatever_destructors_leave_on_the_loop_is_dropped_too_however_many_rounds_that_takes() {
+    for (first, second) in HOLDERS.into_iter().flat_map(|a| HOLDERS.map(|b| (a, b))) {
+        let order = Log::record(async |log| {
+            let last = on_drop(log.later("dropped"));
+            let middle = on_drop(move || queue_tick(holding(last)));
+            let outer = on_drop(move || (first(Box::new(middle)), second(Box::new(()))).1);
+            on_uncaught(move |_| _ = &outer);
+        });
+        assert_eq!(order, ["dropped"]);
+    }
 }

@@ -16,7 +16,6 @@ use crate::observe::{Event, Observer};
 use crate::testing::Log;
 use crate::{Builder, Clock, Loop, Phase, host};
 
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     /// No trace, and no panic messages.
