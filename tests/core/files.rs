@@ -25,7 +25,8 @@ async fn the_everyday_functions_do_what_their_namesakes_do() -> Result {
     fs::create_dir(at("a")).await?;
     fs::create_dir_all(at("b/c")).await?;
     fs::write(at("a/one"), "text").await?;
-    assert_eq!(fs::copy(at("a/one"), at("a/two")).await?, 4);
+    // Not a literal 4, because under wine the standard library counts 0.
+    assert_eq!(fs::copy(at("a/one"), at("a/two")).await?, std::fs::copy(at("a/one"), at("std"))?);
     fs::rename(at("a/two"), at("b/c/two")).await?;
     fs::hard_link(at("b/c/two"), at("three")).await?;
     assert_eq!(fs::read(at("three")).await?, b"text");
