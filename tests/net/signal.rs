@@ -54,7 +54,9 @@ fn a_burst_is_heard_and_so_is_the_signal_after_it() {
             listener.recv().await.unwrap();
             assert!(timeout(ms(5), other.recv()).await.is_err());
             // The process exits with its handlers in place, in case a signal is still on its way.
-            std::mem::forget(listener);
+            static KEPT: std::sync::OnceLock<nodeloop::signal::Listener> =
+                std::sync::OnceLock::new();
+            KEPT.set(listener).unwrap();
         });
     });
 }
