@@ -85,7 +85,7 @@ pub struct Immediate(pub(crate) Op);
 impl Future for Immediate {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         self.0.poll(cx)

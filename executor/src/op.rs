@@ -284,7 +284,7 @@ impl Op {
     ///
     /// # Panics
     /// On another thread than the loop's, or after the loop has ended.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.poll_taking(0, cx)

@@ -267,6 +267,7 @@ impl Core {
         }
     }
 
+    #[inline]
     fn cancel_op(&self, id: OpId) {
         self.let_go(self.withdraw(id, false));
         self.unflag(id, OWNED);

@@ -113,6 +113,7 @@ impl Core {
         }
     }
 
+    #[inline(always)]
     fn run_queue(&self, phase: Phase) {
         let queue = &self.phases.queues[phase as usize];
         let is_check = phase == Phase::Check;
@@ -136,6 +137,7 @@ impl Core {
         }
     }
 
+    #[inline(always)]
     fn run_sources(&self, phase: Phase) {
         let mut next = 0;
         while let Some(source) = self.phases.next_source(phase, &mut next) {

@@ -67,7 +67,7 @@ impl Sleep {
 impl Future for Sleep {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         self.0.poll(cx)

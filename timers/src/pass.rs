@@ -43,16 +43,12 @@ fn with<R>(f: impl FnOnce(&mut Timers) -> R) -> R {
 #[inline]
 pub(crate) fn set(id: OpId, delay: Delay) {
     let now = source::clock();
-    insert(id, delay, now, delay.after(now));
-}
-
-fn insert(id: OpId, delay: Delay, now: Duration, deadline: Duration) {
     with(|timers| {
         if !timers.installed {
             timers.install();
         }
         timers.latest = now;
-        timers.append(id, delay, deadline);
+        timers.append(id, delay, delay.after(now));
     });
 }
 
