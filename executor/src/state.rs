@@ -84,7 +84,7 @@ thread_local! {
 
 /// This thread's state, whether or not it has a loop. The reference must not be stored.
 ///
-/// `LocalKey::with` is not inlined around a large closure, which makes a microtask a third slower.
+/// `LocalKey::with` is not inlined around a large closure, which makes a microtask a fifth slower.
 #[inline(always)]
 pub(crate) fn here() -> &'static Core {
     // SAFETY: the value lives until its thread ends. `Core` is not `Sync`, so the reference stays on
