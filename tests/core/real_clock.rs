@@ -175,3 +175,20 @@ fn time_asleep_counts_as_idle_and_time_in_a_callback_does_not() {
         assert!(event_loop_utilization().since(start).active >= ms(5));
     });
 }
+
+#[test]
+fn a_timer_that_joins_a_millisecond_moves_the_next_deadline_to_its_own() {
+    let gap = Duration::from_micros(200);
+    loop {
+        let guest = Builder::new().build();
+        let before = source::clock();
+        set_timeout(HOUR, || {});
+        let (first, set) = (guest.next_deadline().unwrap(), source::clock());
+        while source::clock() < set + gap {}
+        set_timeout(HOUR, || {});
+        // Only a run that the machine did not interrupt says anything.
+        if before.as_millis() == source::clock().as_millis() {
+            return assert!(guest.next_deadline().unwrap() >= first + gap);
+        }
+    }
+}

@@ -106,3 +106,17 @@ fn a_task_of_one_loop_wakes_a_task_of_another() {
     });
     assert_eq!((answer, other.join().unwrap()), (Ok(42), Ok(())));
 }
+
+#[test]
+fn resuming_the_task_of_another_loop_wakes_it_there() {
+    let mut woken = false;
+    let phase = block_on(std::future::poll_fn(|cx| {
+        if std::mem::replace(&mut woken, true) {
+            return std::task::Poll::Ready(phase());
+        }
+        let waker = cx.waker().clone();
+        std::thread::spawn(|| block_on(async { source::resume(waker) })).join().unwrap();
+        std::task::Poll::Pending
+    }));
+    assert_eq!(phase, Phase::Poll);
+}
