@@ -2,7 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::io;
 use std::rc::Rc;
+use std::task::Waker;
 use std::time::Duration;
 
 use nodeloop::source::{Kind, Op, OpId, Pass, Source};
@@ -170,4 +172,49 @@ fn a_spin_that_keeps_failing_is_tried_less_often_until_it_pays_again() {
     };
     assert_eq!([false; 8].map(skipped), [0, 1, 3, 7, 15, 31, 63, 63]);
     assert_eq!([true, false, false].map(skipped), [63, 0, 1]);
+}
+
+/// A reactor whose system call fails.
+struct Broken;
+
+impl Source for Broken {
+    fn phase(&self) -> Phase {
+        Phase::Poll
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        None
+    }
+
+    fn run(&self, _: &Pass<'_>) {}
+}
+
+impl source::Reactor for Broken {
+    fn wait(&self, _: source::Wait) -> io::Result<bool> {
+        Err(io::Error::other("broken"))
+    }
+
+    fn notifier(&self) -> Waker {
+        Waker::noop().clone()
+    }
+
+    fn watch(&self, _: Option<Waker>) -> io::Result<()> {
+        Ok(())
+    }
+
+    #[cfg(unix)]
+    fn descriptor(&self) -> io::Result<std::os::fd::OwnedFd> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[test]
+fn a_reactor_that_cannot_wait_ends_the_loop_with_its_error() {
+    let message = panic_of(|| {
+        block_on(async {
+            source::install_reactor(Rc::new(Broken));
+            immediate().await;
+        })
+    });
+    assert_eq!(message, "the loop cannot wait for I/O: broken");
 }

@@ -34,6 +34,19 @@ fn a_million_timers_tasks_ticks_and_wakes_from_another_thread() {
     assert_eq!(count.get(), 3 * MILLION);
 }
 
+#[test]
+#[ignore = "it is slow without --release"]
+fn a_million_timers_with_a_duration_each_fire_in_order() {
+    let next = Rc::new(Cell::new(1));
+    virtually().block_on(async {
+        for delay in (0..MILLION).map(|n| n * 7919 % MILLION + 1) {
+            let next = next.clone();
+            set_timeout(ms(delay), move || assert_eq!(next.replace(delay + 1), delay));
+        }
+    });
+    assert_eq!(next.get(), MILLION + 1);
+}
+
 /// Checks that ten times `rounds` of `round` need no more memory than the first `rounds` did.
 async fn assert_flat(rounds: u64, mut round: impl AsyncFnMut(u64)) {
     let mut settled = 0;

@@ -250,3 +250,15 @@ fn a_sleep_that_is_held_but_never_polled_holds_the_loop() {
     });
     assert_eq!(order, ["exit@5"]);
 }
+
+#[test]
+fn an_interval_that_clears_itself_lets_go_of_its_closure_while_its_handle_lives() {
+    let order = Log::record(async |log| {
+        let handle = std::rc::Rc::new(std::cell::OnceCell::<TimerHandle>::new());
+        let (own, keep) = (handle.clone(), holding(on_drop(log.later("dropped"))));
+        handle.set(set_interval(ms(1), move || (keep(), own.get().unwrap().clear()).1)).unwrap();
+        sleep(ms(5)).await;
+        log.push("later");
+    });
+    assert_eq!(order, ["dropped", "later"]);
+}
