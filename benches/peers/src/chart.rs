@@ -16,7 +16,6 @@ fn x(ratio: f64) -> f64 {
 }
 
 pub fn draw(rows: &[Row]) -> String {
-    let rows: Vec<&Row> = rows.iter().filter(|row| !row.label.starts_with("many_")).collect();
     let bottom = TOP + rows.len() * ROW_HEIGHT;
     let mut svg = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 {height}" font-family="sans-serif" font-size="12">
