@@ -29,10 +29,6 @@ apt_install() {
     fi
 }
 
-# The crates that are published, as arguments for cargo.
-# shellcheck disable=SC2034
-PUBLISHED=(-p nodeloop -p nodeloop-executor -p nodeloop-io -p nodeloop-macros -p nodeloop-timers)
-
 # use_oldest_rust: puts the oldest supported Rust, with other systems' libraries, first on PATH.
 use_oldest_rust() {
     conda_env rust-1.85 rust=1.85.1 rust-src rust-std-aarch64-apple-darwin rust-std-x86_64-pc-windows-msvc
