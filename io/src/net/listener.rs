@@ -17,10 +17,7 @@ macro_rules! listener {
             #[track_caller]
             pub fn accept(&self) -> impl Future<Output = io::Result<($stream, $address)>> {
                 let site = Location::caller();
-                self.0.call(Direction::Read, &ACCEPT, move |listener| {
-                    let (stream, address) = listener.accept()?;
-                    Ok(($stream(Async::new_at(stream, site)?), address))
-                })
+                self.0.call(Direction::Read, &ACCEPT, move |_| self.take_one(site))
             }
 
             /// The connections of [`accept`](Self::accept), as a stream that never ends.
@@ -28,7 +25,9 @@ macro_rules! listener {
             pub fn incoming(&self) -> impl futures::Stream<Item = io::Result<$stream>> + Unpin {
                 let site = Location::caller();
                 let mut place = self.0.place_as(Direction::Read, Label(&ACCEPT, site)).ticketed();
-                futures::stream::poll_fn(move |cx| place.poll(cx, || self.take_one(site)).map(Some))
+                futures::stream::poll_fn(move |cx| {
+                    place.poll(cx, || Ok(self.take_one(site)?.0)).map(Some)
+                })
             }
 
             /// As [`incoming`](Self::incoming), but the stream owns the listener.
@@ -37,12 +36,13 @@ macro_rules! listener {
                 let site = Location::caller();
                 futures::stream::poll_fn(move |cx| {
                     let mut place = self.0.place_as(Direction::Read, Label(&ACCEPT, site));
-                    place.poll(cx, || self.take_one(site)).map(Some)
+                    place.poll(cx, || Ok(self.take_one(site)?.0)).map(Some)
                 })
             }
 
-            fn take_one(&self, site: crate::reactor::Site) -> io::Result<$stream> {
-                Async::new_at(self.0.get_ref().accept()?.0, site).map($stream)
+            fn take_one(&self, site: crate::reactor::Site) -> io::Result<($stream, $address)> {
+                let (stream, address) = self.0.get_ref().accept()?;
+                Ok(($stream(Async::new_at(stream, site)?), address))
             }
 
             /// Stops listening now, and resumes as a tick, where an idle server's `close` event

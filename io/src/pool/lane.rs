@@ -1,23 +1,20 @@
 //! Jobs that must run one after another, as those of one file do.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::queue::Job;
+use crate::bell::lock;
 
 /// The jobs behind the one that is on the pool; `None` if none is.
 #[derive(Clone, Default)]
 pub(crate) struct Lane(Arc<Mutex<Option<VecDeque<Job>>>>);
 
 impl Lane {
-    fn lock(&self) -> MutexGuard<'_, Option<VecDeque<Job>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Adds a job. If the lane was empty, returns the pool job that runs it and those that follow,
     /// so that a lane never takes more than one thread.
     pub fn push(self, job: Job) -> Option<Job> {
-        let mut waiting = self.lock();
+        let mut waiting = lock(&self.0);
         if let Some(waiting) = waiting.as_mut() {
             waiting.push_back(job);
             return None;
@@ -38,7 +35,7 @@ impl Runner {
         let mut next = Some(first);
         while let Some(job) = next.take() {
             job(&mut || {
-                let mut waiting = lane.lock();
+                let mut waiting = lock(&lane.0);
                 next = waiting.as_mut().and_then(VecDeque::pop_front);
                 if next.is_none() {
                     *waiting = None;
@@ -51,7 +48,7 @@ impl Runner {
 
 impl Drop for Runner {
     fn drop(&mut self) {
-        let never_run = self.0.as_ref().map(|lane| lane.lock().take());
+        let never_run = self.0.as_ref().map(|lane| lock(&lane.0).take());
         drop(never_run);
     }
 }
