@@ -4,11 +4,11 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use super::describe;
 use crate::observe::{Callback, Event, Observer, add_observer};
+use crate::source::LoopId;
 use crate::{ActiveResources, Remote, active_resources};
 
 /// Calls [`active_resources`] for another thread, such as a watchdog. It does not hold the loop.
@@ -31,7 +31,7 @@ use crate::{ActiveResources, Remote, active_resources};
 #[derive(Clone, Debug)]
 pub struct Inspector {
     remote: Remote,
-    thread: ThreadId,
+    home: Option<LoopId>,
     running: Running,
 }
 
@@ -63,8 +63,8 @@ impl Inspector {
     /// On a thread with no loop.
     #[track_caller]
     pub fn new() -> Self {
-        let (remote, thread) = (Remote::unreferenced(), thread::current().id());
-        Inspector { remote, thread, running: Running::default() }
+        let (remote, home) = (Remote::unreferenced(), LoopId::current());
+        Inspector { remote, home, running: Running::default() }
     }
 
     /// As [`new`](Self::new), but [`InspectError::Blocked`] names the callback, if that began after
@@ -82,9 +82,8 @@ impl Inspector {
     /// # Errors
     /// If the loop has ended, or does not answer in time.
     pub fn active_resources(&self, patience: Duration) -> Result<ActiveResources, InspectError> {
-        if thread::current().id() == self.thread {
-            let alive = self.remote.post(|| {});
-            return alive.map(|()| active_resources()).map_err(|_| InspectError::Ended);
+        if self.home.is_some_and(LoopId::is_current) {
+            return Ok(active_resources());
         }
         let (sender, answer) = mpsc::channel();
         // If the loop has ended, this drops the sender.
