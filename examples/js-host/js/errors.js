@@ -29,6 +29,14 @@ function checkString(value, name) {
   return value;
 }
 
+/** @type {(value: unknown, name: string, least?: number) => number} */
+function checkNumber(value, name, least = 0) {
+  if (typeof value !== 'number') throw invalidType(name, 'number', value);
+  if (value >= least) return value;
+  const message = `The value of "${name}" is out of range. It must be >= ${least}. Received ${value}`;
+  throw withCode('ERR_OUT_OF_RANGE', new RangeError(message));
+}
+
 /** @type {Record<string, string>} */
 const CODES = {
   AddrInUse: 'EADDRINUSE',
@@ -51,4 +59,4 @@ function systemError([kind, message], syscall, path) {
   return Object.assign(error, { code, syscall, path });
 }
 
-module.exports = { checkFunction, checkString, invalidType, systemError, withCode };
+module.exports = { checkFunction, checkNumber, checkString, invalidType, systemError, withCode };

@@ -1,13 +1,15 @@
 'use strict';
 // The parts of Node that js-host lacks. Using one says so, even if the script catches the error.
 
-const { withCode } = require('./errors');
+const { invalidType, withCode } = require('./errors');
 
 /** @type {Record<string, string>} */
 const MEMBERS = {
   globalThis:
     'fetch structuredClone URL URLSearchParams TextEncoder TextDecoder EventTarget Event Blob ' +
     'BroadcastChannel WebSocket ReadableStream WritableStream PerformanceObserver',
+  Buffer: 'compare copyBytesFrom',
+  buffer: 'compare write readUInt8 readUInt16BE readUInt32BE readInt32BE writeUInt8 writeUInt32BE',
   console: 'table assert count dir group groupEnd trace clear',
   performance: 'mark measure eventLoopUtilization timerify',
   process: 'memoryUsage cpuUsage kill chdir abort getActiveResourcesInfo binding',
@@ -27,7 +29,7 @@ const MEMBERS = {
 
 const MODULES =
   'child_process cluster dgram diagnostics_channel dns domain http http2 https inspector module ' +
-  'querystring readline repl stream string_decoder test tls tty v8 vm zlib';
+  'querystring readline repl stream test tls tty v8 vm zlib';
 
 const named = new Set();
 
@@ -50,7 +52,22 @@ function addMissing(owner, object) {
   return object;
 }
 
+/**
+ * Refuses by name each option that is not `honoured`, unless it has its value in `defaults`.
+ * @type {(owner: string, options: any, honoured?: string[], defaults?: Record<string, unknown>) => any}
+ */
+function checkOptions(owner, options, honoured = [], defaults = {}) {
+  if (options === undefined || options === null) return {};
+  if (typeof options !== 'object') throw invalidType('options', 'object', options);
+  for (const name in options) {
+    const value = options[name];
+    if (value !== undefined && value !== defaults[name] && !honoured.includes(name))
+      missing(`option '${name}' of ${owner}`);
+  }
+  return options;
+}
+
 /** @param {string} name */
 const isMissingModule = (name) => MODULES.split(' ').includes(name.split('/')[0]);
 
-module.exports = { addMissing, isMissingModule, missing };
+module.exports = { addMissing, checkOptions, isMissingModule, missing };

@@ -33,6 +33,7 @@ const BUILT_IN = {
   path: () => require('./path'),
   perf_hooks: once(() => ({ performance: Reflect.get(globalThis, 'performance') })),
   process: () => process,
+  string_decoder: () => require('./string-decoder'),
   timers: () => require('./timers'),
   'timers/promises': () => require('./timers-promises'),
   url: once(() => ({ fileURLToPath: (/** @type {string} */ url) => url.replace('file://', '') })),

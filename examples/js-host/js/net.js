@@ -1,18 +1,24 @@
 'use strict';
 // `net`: TCP, on loopback only.
 
-const { Buffer, present } = require('./buffer');
+const { Buffer, bytesOf } = require('./buffer');
 const { systemError } = require('./errors');
 const EventEmitter = require('./events');
-const { missing } = require('./missing');
+const { checkOptions, missing } = require('./missing');
 const { process } = require('./process');
+const { StringDecoder } = require('./string-decoder');
+
+/** The options that may be spelled out, since js-host does as they say. */
+const DEFAULTS = { allowHalfOpen: false, pauseOnConnect: false, keepAlive: false, backlog: 511 };
 
 /**
  * Reads `(port, host?, callback?)` or `({port, host}, callback?)`.
- * @type {(args: any[]) => {port: number, name?: string, callback?: Listener}}
+ * @type {(owner: string, args: any[]) => {port: number, name?: string, callback?: Listener}}
  */
-function addressIn(args) {
-  const options = typeof args[0] === 'object' ? args[0] : { port: args[0], host: args[1] };
+function addressIn(owner, args) {
+  const backlog = args.slice(1).find((arg) => typeof arg === 'number');
+  const options = typeof args[0] === 'object' ? args[0] : { port: args[0], host: args[1], backlog };
+  checkOptions(owner, options, ['port', 'host', 'path'], DEFAULTS);
   const port = typeof options.port === 'function' ? 0 : Number(options.port ?? 0);
   const name = typeof options.host === 'string' ? options.host : undefined;
   if (Number.isNaN(port) || options.path) missing('Unix sockets');
@@ -28,29 +34,38 @@ class Socket extends EventEmitter {
   _onDestroy = () => {};
   /** @type {SocketHandle | undefined} */
   #handle;
-  /** @type {string | undefined} */
-  #encoding;
+  /** @type {InstanceType<typeof StringDecoder> | undefined} */
+  #decoder;
   /** Writes, and last the end. The first is under way if there is a handle. @type {Listener[]} */
   #queue = [];
   #hasEnded = false;
   /** How many of its two directions are open. */
   #open = 2;
 
+  /** @param {unknown} [options] */
+  constructor(options) {
+    super();
+    checkOptions('net.Socket', options, [], DEFAULTS);
+  }
+
   /** @param {SocketHandle} handle */
   _adopt(handle) {
     this.#handle = handle;
     this.#queue[0]?.();
     handle.read(({ error, value }) => {
-      if (error) this.destroy(systemError(error, 'read'));
-      else if (value.length > 0) this.emit('data', present(value, this.#encoding));
-      else process.nextTick(() => (this.emit('end'), this.end(), this.#closeHalf()));
+      if (error) return void this.destroy(systemError(error, 'read'));
+      const chunk =
+        this.#decoder?.[value.length > 0 ? 'write' : 'end'](value) ?? Buffer.from(value);
+      if (chunk.length > 0) this.emit('data', chunk);
+      if (value.length === 0)
+        process.nextTick(() => (this.emit('end'), this.end(), this.#closeHalf()));
     });
     return this;
   }
 
   /** @param {any[]} args */
   connect(...args) {
-    const { port, name = 'localhost', callback } = addressIn(args);
+    const { port, name = 'localhost', callback } = addressIn('net.connect', args);
     if (callback) this.once('connect', callback);
     host.connect(port, name === 'localhost', ({ error, value }) => {
       if (error) this.destroy(systemError(error, 'connect', `127.0.0.1:${port}`));
@@ -75,7 +90,8 @@ class Socket extends EventEmitter {
   /** @type {(data: unknown, ...args: any[]) => boolean} */
   write(data, ...args) {
     const callback = args.find((arg) => typeof arg === 'function');
-    this.#enqueue((done) => this.#handle?.write(Buffer.from(data), done), callback);
+    const bytes = bytesOf(data, typeof args[0] === 'string' ? args[0] : undefined);
+    this.#enqueue((done) => this.#handle?.write(bytes, done), callback);
     return true;
   }
 
@@ -83,7 +99,7 @@ class Socket extends EventEmitter {
   end(...args) {
     if (typeof args.at(-1) === 'function') this.once('finish', args.pop());
     if (this.#hasEnded) return this;
-    if (args[0] !== undefined) this.write(args[0]);
+    if (args[0] !== undefined) this.write(args[0], args[1]);
     this.#hasEnded = true;
     const finished = () => (this.emit('finish'), this.#closeHalf());
     this.#enqueue((done) => this.#handle?.end(done), finished);
@@ -108,13 +124,14 @@ class Socket extends EventEmitter {
 
   /** @param {string} encoding */
   setEncoding(encoding) {
-    this.#encoding = encoding;
+    this.#decoder = new StringDecoder(encoding);
     return this;
   }
 
-  /** @param {Socket} writer */
-  pipe(writer) {
-    this.on('data', (chunk) => writer.write(chunk)).on('end', () => writer.end?.());
+  /** @type {(writer: Socket, options?: unknown) => Socket} */
+  pipe(writer, options) {
+    const { end = true } = checkOptions('pipe', options, ['end']);
+    this.on('data', (chunk) => writer.write(chunk)).on('end', () => end && writer.end?.());
     return writer;
   }
 
@@ -132,12 +149,13 @@ class Server extends EventEmitter {
   /** @param {any[]} args */
   constructor(...args) {
     super();
+    if (typeof args[0] === 'object') checkOptions('net.Server', args[0], [], DEFAULTS);
     if (typeof args.at(-1) === 'function') this.on('connection', args.at(-1));
   }
 
   /** @param {any[]} args */
   listen(...args) {
-    const { port, name, callback } = addressIn(args);
+    const { port, name, callback } = addressIn('server.listen', args);
     if (callback) this.once('listening', callback);
     const bind = () => {
       const { error, value } = host.listen(port, (result) => this.#accept(result));

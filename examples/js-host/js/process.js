@@ -12,7 +12,10 @@ const printError = (text) => host.print(`${text.toWellFormed()}\n`, true);
 const writer = (isError) => ({
   /** @type {(data: unknown, ...args: any[]) => boolean} */
   write(data, ...args) {
-    host.print(String(data).toWellFormed(), isError);
+    const encoding = typeof args[0] === 'string' ? args[0] : undefined;
+    const isText = typeof data === 'string' && !encoding;
+    const text = isText ? data : require('./buffer').bytesOf(data, encoding).toString();
+    host.print(text.toWellFormed(), isError);
     if (typeof args.at(-1) === 'function') process.nextTick(args.at(-1));
     return true;
   },

@@ -1,17 +1,24 @@
 'use strict';
 // `fs.ReadStream`. As in Node, opening, each read and closing are jobs of the pool, one after another.
 
-const { present } = require('./buffer');
+const { Buffer } = require('./buffer');
+const { checkNumber } = require('./errors');
 const EventEmitter = require('./events');
-const { missing } = require('./missing');
+const { checkOptions, missing } = require('./missing');
 const { process } = require('./process');
+const { StringDecoder } = require('./string-decoder');
 
 class ReadStream extends EventEmitter {
   bytesRead = 0;
   destroyed = false;
   #start;
+  /** The most bytes in a chunk. */
   #length;
-  #encoding;
+  /** The offsets of the first and the last byte to read. */
+  #first;
+  #last;
+  /** @type {InstanceType<typeof StringDecoder> | undefined} */
+  #decoder;
   /** A job is under way. */
   #isBusy = true;
   /** `undefined` until somebody has decided. @type {boolean | undefined} */
@@ -21,13 +28,15 @@ class ReadStream extends EventEmitter {
 
   /**
    * @param {(call: [Omit<FileRequest, 'path'>, Listener?], callback: Listener) => void} start
-   * @param {string} [encoding]
+   * @param {{encoding?: string, highWaterMark?: number, start?: number, end?: number}} options
    */
-  constructor(start, length = 65536, encoding) {
+  constructor(start, { encoding, highWaterMark = 65536, start: first = 0, end = Infinity }) {
     super();
     this.#start = start;
-    this.#length = length;
-    this.#encoding = encoding;
+    this.#length = checkNumber(highWaterMark, 'highWaterMark', 1);
+    this.#first = checkNumber(first, 'start');
+    this.#last = checkNumber(end, 'end', first);
+    if (encoding) this.setEncoding(encoding);
     process.nextTick(() =>
       this.#job({ action: 'chunk' }, () => {
         this.emit('open', 17);
@@ -51,7 +60,10 @@ class ReadStream extends EventEmitter {
     if (this.#isBusy || this.destroyed || !this.#flows) return;
     if (this.#held) this.#give(this.#held);
     if (this.destroyed) return;
-    const request = { action: 'chunk', start: this.bytesRead, length: this.#length };
+    const start = this.#first + this.bytesRead;
+    const length = Math.min(this.#length, this.#last + 1 - start);
+    if (length === 0) return this.#give(new Uint8Array());
+    const request = { action: 'chunk', start, length };
     this.#job(request, (bytes) => (this.#flows ? this.#give(bytes) : (this.#held = bytes)));
   }
 
@@ -59,7 +71,9 @@ class ReadStream extends EventEmitter {
   #give(bytes) {
     this.#held = undefined;
     this.bytesRead += bytes.length;
-    if (bytes.length > 0) return void this.emit('data', present(bytes, this.#encoding));
+    const chunk = this.#decoder?.[bytes.length > 0 ? 'write' : 'end'](bytes) ?? Buffer.from(bytes);
+    if (chunk.length > 0) this.emit('data', chunk);
+    if (bytes.length > 0) return;
     this.destroyed = true;
     process.nextTick(() => (this.emit('end'), this.#close()));
   }
@@ -91,7 +105,7 @@ class ReadStream extends EventEmitter {
 
   /** @param {string} encoding */
   setEncoding(encoding) {
-    this.#encoding = encoding;
+    this.#decoder = new StringDecoder(encoding);
     return this;
   }
 
@@ -102,13 +116,16 @@ class ReadStream extends EventEmitter {
     return this;
   }
 
-  close() {
+  /** @param {Listener} [callback] */
+  close(callback) {
+    if (callback) this.once('close', callback);
     this.destroy();
   }
 
-  /** @param {{write: Listener, end?: Listener}} writer */
-  pipe(writer) {
-    this.on('data', (chunk) => writer.write(chunk)).on('end', () => writer.end?.());
+  /** @type {(writer: {write: Listener, end?: Listener}, options?: unknown) => unknown} */
+  pipe(writer, options) {
+    const { end = true } = checkOptions('pipe', options, ['end']);
+    this.on('data', (chunk) => writer.write(chunk)).on('end', () => end && writer.end?.());
     return writer;
   }
 

@@ -49,8 +49,11 @@ function show(value, parents) {
   return list(name === 'Object' ? '{' : `${name} {`, fields, '}');
 }
 
-/** @param {unknown} value */
-const inspect = (value) => show(value, []);
+/** @type {(value: unknown, options?: unknown) => string} */
+function inspect(value, options) {
+  require('./missing').checkOptions('util.inspect', options);
+  return show(value, []);
+}
 
 /** @param {unknown} value */
 const plain = (value) => (typeof value === 'string' ? value : inspect(value));

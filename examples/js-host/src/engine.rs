@@ -16,6 +16,7 @@ use rquickjs::{
 };
 
 use crate::bindings::{self, Imports};
+use crate::disk::{Disk, Overlay};
 use crate::jobs::Jobs;
 use crate::output::{Capture, Output};
 use crate::pace::Pace;
@@ -28,6 +29,8 @@ pub struct Script {
     pub virtual_epoch: Option<SystemTime>,
     /// Its code takes about as long as on Node.
     pub is_typical: bool,
+    /// What it writes goes to an overlay, and is gone when the run ends.
+    pub is_overlaid: bool,
     pub is_traced: bool,
 }
 
@@ -70,6 +73,7 @@ pub struct Engine {
     pub jobs: Jobs,
     context: Context,
     pub script: Script,
+    pub disk: Disk,
     pub output: Output,
     pub pace: Pace,
     /// The engine has told of a rejection, or of a handler for one, in this drain.
@@ -88,6 +92,7 @@ impl Engine {
             thrown: RefCell::default(),
             jobs,
             context,
+            disk: if script.is_overlaid { Disk::Overlaid(Overlay::default()) } else { Disk::Real },
             output: Output::new(capture),
             pace: Pace::new(script.virtual_epoch.is_some(), script.is_typical),
             script,

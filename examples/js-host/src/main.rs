@@ -4,6 +4,7 @@
 //! modules in `js/` dress those as Node's API. This file is the command line.
 
 mod bindings;
+mod disk;
 mod engine;
 mod explore;
 mod instrument;
@@ -73,6 +74,7 @@ fn run() -> Result<i32, Box<dyn Error>> {
         argv: options.argv,
         virtual_epoch: is_virtual.then(SystemTime::now),
         is_typical: !is_virtual,
+        is_overlaid: options.explore || options.replay.is_some(),
         is_traced: trace.is_some() && !options.explore,
     };
     let mut builder = trace.into_iter().fold(Builder::new(), Builder::trace);

@@ -1,7 +1,9 @@
 //! Files, and other work for the pool.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::num::NonZeroU32;
+use std::path::Path;
 use std::time::Duration;
 
 use nodeloop::{fs, sleep, spawn_blocking};
@@ -11,6 +13,7 @@ use rquickjs::{Ctx, Function, IntoJs, Object, Result, TypedArray, Value};
 
 use super::process::millis_since_1970;
 use super::{Bytes, Link, outcome};
+use crate::disk::{Disk, Place, Use};
 
 /// What Node takes for one iteration of PBKDF2, about.
 const ITERATION: Duration = Duration::from_nanos(400);
@@ -43,18 +46,25 @@ impl<'js> IntoJs<'js> for Reply {
 /// The `FileRequest` of `host.d.ts`.
 struct Request {
     action: String,
-    path: String,
+    place: io::Result<Place>,
     bytes: Vec<u8>,
     start: u64,
     length: u64,
 }
 
 impl Request {
-    fn read(object: &Object<'_>) -> Result<Self> {
+    fn read(object: &Object<'_>, disk: &Disk) -> Result<Self> {
         let number = |name| object.get(name).map(Option::unwrap_or_default);
+        let (action, path): (String, String) = (object.get("action")?, object.get("path")?);
+        let purpose = match action.as_str() {
+            "read" | "chunk" | "stat" | "nothing" => Use::Read,
+            "readdir" => Use::List,
+            "write" | "append" | "mkdirs" => Use::Write,
+            _ => Use::Name,
+        };
         Ok(Request {
-            action: object.get("action")?,
-            path: object.get("path")?,
+            action,
+            place: disk.locate(Path::new(&path), purpose),
             bytes: object.get::<_, Option<_>>("bytes")?.as_ref().map_or(Vec::new(), Bytes::of),
             start: number("start")?,
             length: number("length")?,
@@ -62,14 +72,17 @@ impl Request {
     }
 
     fn perform(self) -> io::Result<Reply> {
-        let Request { action, path, bytes, start, length } = self;
+        let Request { action, place, bytes, start, length } = self;
+        let Place { path, other_names } = place?;
         match action.as_str() {
             "read" => return std::fs::read(path).map(Reply::Bytes),
             "stat" => return std::fs::metadata(path).map(Reply::Metadata),
             "readdir" => {
-                let name = |entry: std::fs::DirEntry| entry.file_name().to_string_lossy().into();
-                let names = std::fs::read_dir(path)?.map(|entry| entry.map(name));
-                return names.collect::<io::Result<_>>().map(Reply::Names);
+                let mut names = BTreeSet::from_iter(other_names);
+                for entry in std::fs::read_dir(path)? {
+                    names.insert(entry?.file_name().to_string_lossy().into());
+                }
+                return Ok(Reply::Names(names.into_iter().collect()));
             }
             "chunk" => {
                 let (mut file, mut bytes) = (std::fs::File::open(path)?, bytes);
@@ -80,6 +93,7 @@ impl Request {
             "append" => {
                 std::fs::File::options().append(true).create(true).open(path)?.write_all(&bytes)
             }
+            "create" => std::fs::File::create_new(path)?.write_all(&bytes),
             "unlink" => std::fs::remove_file(path),
             "mkdir" => std::fs::create_dir(path),
             "mkdirs" => std::fs::create_dir_all(path),
@@ -92,15 +106,17 @@ impl Request {
 pub fn bind<'js>(host: &Object<'js>, link: &Link) -> Result<()> {
     let l = link.clone();
     let file = move |request: Object<'js>, f| {
-        let request = Request::read(&request)?;
-        let path = request.path.clone();
+        let request = Request::read(&request, &l.engine().disk)?;
+        let path = request.place.as_ref().ok().map(|place| place.path.clone());
         // A whole file takes Node several steps, which `fs` knows of.
-        match request.action.as_str() {
-            "read" => {
+        match (request.action.as_str(), path) {
+            ("read", Some(path)) => {
                 l.schedule("fs.readFile", f, |f| f.after(async { fs::read(path).await.map(Bytes) }))
             }
-            "write" => l.schedule("fs.writeFile", f, |f| f.after(fs::write(path, request.bytes))),
-            "stat" => l.schedule("fs.stat", f, |f| {
+            ("write", Some(path)) => {
+                l.schedule("fs.writeFile", f, |f| f.after(fs::write(path, request.bytes)))
+            }
+            ("stat", Some(path)) => l.schedule("fs.stat", f, |f| {
                 f.after(async { fs::metadata(path).await.map(Reply::Metadata) })
             }),
             _ => l.schedule("fs", f, |f| f.after(spawn_blocking(|| request.perform()))),
@@ -108,8 +124,10 @@ pub fn bind<'js>(host: &Object<'js>, link: &Link) -> Result<()> {
         Ok::<_, rquickjs::Error>(())
     };
     host.set("file", Func::from(file))?;
-    let file_sync =
-        |ctx: Ctx<'js>, request: Object<'js>| outcome(&ctx, Request::read(&request)?.perform());
+    let l = link.clone();
+    let file_sync = move |ctx: Ctx<'js>, request: Object<'js>| {
+        outcome(&ctx, Request::read(&request, &l.engine().disk)?.perform())
+    };
     host.set("fileSync", Func::from(file_sync))?;
 
     let l = link.clone();

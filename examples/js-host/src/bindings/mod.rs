@@ -23,7 +23,7 @@ pub fn boot<'js>(ctx: &Ctx<'js>, engine: &Rc<Engine>) -> Result<Object<'js>> {
     files::bind(&host, &link)?;
     net::bind(&host, &link)?;
     process::bind(&host, &link)?;
-    modules::bind(&host)?;
+    modules::bind(&host, &link)?;
 
     let (module, source) = (Object::new(ctx.clone())?, include_str!("../../js/main.js").into());
     let main = modules::compile(ctx.clone(), "module, host".into(), source, "js-host:main".into())?;

@@ -8,6 +8,7 @@ use rquickjs::function::Func;
 use rquickjs::loader::{ImportAttributes, Loader, Resolver};
 use rquickjs::{Ctx, Exception, Function, Module, Object, Promise, Result};
 
+use super::Link;
 use crate::engine::Engine;
 use crate::instrument::instrument;
 
@@ -17,10 +18,10 @@ macro_rules! built_in {
 
 const BUILT_IN: &[(&str, &str)] = built_in! {
     "abort" "assert" "buffer" "console" "context" "crypto" "errors" "events" "fs" "messages" "missing"
-    "modules" "net" "path" "process" "read-stream" "timers" "timers-promises" "util"
+    "modules" "net" "path" "process" "read-stream" "string-decoder" "timers" "timers-promises" "util"
 };
 
-pub fn bind<'js>(host: &Object<'js>) -> Result<()> {
+pub fn bind<'js>(host: &Object<'js>, link: &Link) -> Result<()> {
     let built_in =
         |name: String| BUILT_IN.iter().find(|entry| entry.0 == name).map(|entry| entry.1);
     host.set("builtInSource", Func::from(built_in))?;
@@ -28,8 +29,9 @@ pub fn bind<'js>(host: &Object<'js>) -> Result<()> {
     host.set("compile", Func::from(compile))?;
     host.set("runModule", Func::from(run_module))?;
 
-    let find_file = |folder: String, name: String| {
-        let path = Path::new(&folder).join(name).canonicalize().ok().filter(|path| path.is_file());
+    let l = link.clone();
+    let find_file = move |folder: String, name: String| {
+        let path = l.engine().disk.find_file(&Path::new(&folder).join(name));
         path.map(|path| path.to_string_lossy().into_owned())
     };
     host.set("findFile", Func::from(find_file))?;

@@ -1,7 +1,10 @@
 //! Runs the binary on small scripts. What a script should print is what Node 24 prints.
 
+mod files;
+
 use std::fs;
-use std::process::Command;
+use std::io::Write;
+use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
@@ -21,8 +24,16 @@ fn run_in(files: &[(&str, &str)], arguments: &[&str]) -> Outcome {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
+    run_again(folder, arguments, "")
+}
+
+/// Runs the binary in a folder that is ready, with `input` on its stdin.
+fn run_again(folder: TempDir, arguments: &[&str], input: &str) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_js-host"));
-    let output = command.args(arguments).current_dir(&folder).output().unwrap();
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.args(arguments).current_dir(&folder).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     let code = output.status.code().unwrap_or_else(|| panic!("it was killed: {err}"));
     Outcome { code, out: out.lines().collect::<Vec<_>>().join(", "), err, folder }
