@@ -60,6 +60,13 @@ impl UnixStream {
         Eager::start(label, async move { connect::one(address, label).await.map(UnixStream) })
     }
 
+    /// As `TcpStream::retry_writes`.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn retry_writes(&self) {
+        self.0.registration.retry_writes();
+    }
+
     /// Two sockets that are connected to each other.
     ///
     /// # Panics
