@@ -9,7 +9,7 @@ use std::rc::{Rc, Weak};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll, ready};
 
-use futures_core::stream::{FusedStream, Stream};
+use futures_core::{FusedFuture, FusedStream, Stream};
 
 use crate::{Promise, Resolver, Settled};
 
@@ -33,7 +33,8 @@ use crate::{Promise, Resolver, Settled};
 /// ```
 pub struct EventEmitter<T>(Rc<Listeners<T>>);
 
-/// Oldest first. An emit shares the map, so a change during one copies it.
+/// The listeners by their ids, and so oldest first. An emit holds the `Rc` while it calls them, so a
+/// listener that adds or removes one changes a copy of the map.
 struct Listeners<T>(RefCell<Rc<BTreeMap<u64, Listener<T>>>>);
 
 type Listener<T> = Rc<dyn Fn(&T)>;
@@ -99,6 +100,20 @@ impl<T> EventEmitter<T> {
         self.0.remove(id)
     }
 
+    /// Removes every listener. An emit that has begun still calls them.
+    ///
+    /// Each [`stream`](Self::stream) ends after the events that it has, and each
+    /// [`next_event`](Self::next_event) stays pending.
+    #[doc(alias = "removeAllListeners")]
+    pub fn clear(&self) {
+        drop(self.0.0.take());
+    }
+
+    /// A handle that does not keep the emitter or its listeners alive.
+    pub fn downgrade(&self) -> WeakEmitter<T> {
+        WeakEmitter(Rc::downgrade(&self.0))
+    }
+
     /// Calls each listener now, oldest first, and says whether there was any.
     ///
     /// # Panics
@@ -159,6 +174,17 @@ impl<T: Clone + 'static> EventEmitter<T> {
     /// the task resumes as in [`next_event`](Self::next_event). The stream ends when the emitter's
     /// last clone is dropped. It does not hold the loop, and dropping it removes its listener.
     ///
+    /// ```
+    /// use futures::StreamExt;
+    ///
+    /// let lines = nodeloop::EventEmitter::new();
+    /// let stream = lines.stream();
+    /// lines.emit("one");
+    /// lines.emit("two");
+    /// drop(lines);
+    /// assert_eq!(nodeloop::block_on(stream.collect::<Vec<_>>()), ["one", "two"]);
+    /// ```
+    ///
     /// # Panics
     /// The stream panics as [`Settled`] does.
     #[doc(alias = "events.on")]
@@ -192,6 +218,43 @@ impl<T> fmt::Debug for EventEmitter<T> {
     }
 }
 
+/// A handle of an [`EventEmitter`] that does not keep it alive.
+///
+/// Two emitters whose listeners own each other are never freed, since there is no garbage collector.
+/// Let the listener that points back own one of these.
+///
+/// ```
+/// use nodeloop::EventEmitter;
+///
+/// let (source, sink) = (EventEmitter::<u32>::new(), EventEmitter::<u32>::new());
+/// let (forward, back) = (sink.clone(), source.downgrade());
+/// source.on(move |chunk| _ = forward.emit(*chunk));
+/// // The sink has had enough after one chunk.
+/// sink.on(move |_| back.upgrade().iter().for_each(EventEmitter::clear));
+/// assert!(source.emit(1));
+/// assert!(!source.emit(2));
+/// ```
+pub struct WeakEmitter<T>(Weak<Listeners<T>>);
+
+impl<T> WeakEmitter<T> {
+    /// The emitter, unless its last clone has been dropped.
+    pub fn upgrade(&self) -> Option<EventEmitter<T>> {
+        self.0.upgrade().map(EventEmitter)
+    }
+}
+
+impl<T> Clone for WeakEmitter<T> {
+    fn clone(&self) -> Self {
+        WeakEmitter(Weak::clone(&self.0))
+    }
+}
+
+impl<T> fmt::Debug for WeakEmitter<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("WeakEmitter").field(&self.upgrade()).finish()
+    }
+}
+
 /// The future of [`EventEmitter::next_event`].
 #[must_use = "dropping it removes its listener; await it, or use `once`"]
 pub struct NextEvent<T> {
@@ -209,16 +272,24 @@ impl<T: Clone + 'static> Future for NextEvent<T> {
     }
 }
 
+impl<T: Clone + 'static> FusedFuture for NextEvent<T> {
+    fn is_terminated(&self) -> bool {
+        self.event.is_terminated()
+    }
+}
+
 impl<T> fmt::Debug for NextEvent<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("NextEvent").finish_non_exhaustive()
     }
 }
 
+/// The events that a stream has not handed out yet.
 struct Buffer<T> {
     events: RefCell<VecDeque<T>>,
     /// Resumes the stream's task, if that waits.
     reader: Cell<Option<Resolver<()>>>,
+    /// The listener is gone, so no more events can come.
     closed: Cell<bool>,
 }
 
@@ -248,6 +319,7 @@ impl<T> Drop for Writer<T> {
 /// The stream of [`EventEmitter::stream`].
 #[must_use = "dropping it removes its listener; read it, or use `on`"]
 pub struct Events<T> {
+    /// Settles with the next event. It is there while the stream waits on an empty buffer.
     arrival: Option<Settled<(), Infallible>>,
     buffer: Rc<Buffer<T>>,
     _subscription: Subscription<T>,

@@ -29,6 +29,8 @@
 //! | `queueMicrotask` | [`microtask`] | [`queue_microtask`] |
 //! | Calling an `async function` | [`spawn_eager`], [`spawn`] | |
 //! | `Promise`, `EventEmitter` | [`Promise`], [`EventEmitter`] | the same |
+//! | `AbortController`, a group of tasks | [`AbortSignal`], [`JoinSet`] | [`AbortSignal::on_abort`] |
+//! | `AsyncLocalStorage` | [`AsyncLocalStorage::scope`] | [`AsyncLocalStorage::run`] |
 //! | The thread pool, `fs`, `net` | [`spawn_blocking`], [`fs`], [`net`] | |
 //!
 //! [`testing`] and [`diagnostics`] look into the loop. [`Loop`], [`host`], [`observe`] and [`source`]
@@ -40,24 +42,28 @@
 //! stay on their loop's thread. Timers, files, sockets and handles are `Send + Sync`, so that they fit
 //! libraries which ask for that, but their futures can only be polled on their loop's thread.
 
+mod abort;
 mod builder;
 pub mod diagnostics;
 mod events;
 #[cfg(feature = "hyper")]
 pub mod hyper;
+mod join_set;
 mod main_result;
 mod promise;
 pub mod testing;
 #[cfg(feature = "trace")]
 pub mod trace;
 
+pub use abort::{AbortController, AbortListener, AbortReason, AbortSignal, Race, WhenAborted};
 pub use builder::{Builder, block_on};
-pub use events::{EventEmitter, Events, ListenerId, NextEvent};
+pub use events::{EventEmitter, Events, ListenerId, NextEvent, WeakEmitter};
+pub use join_set::{JoinNext, JoinSet};
 pub use main_result::MainResult;
 pub use nodeloop_executor::{
     AbortHandle, Aborted, ActiveResources, AsyncContext, AsyncLocalStorage, Clock, Compat,
     Immediate, ImmediateHandle, JoinHandle, KeepAlive, Loop, LoopEnded, Microtask, NextTick, Phase,
-    Remote, Resource, Stopper, Uncaught, active_resources, exit, host, immediate, microtask,
+    Remote, Resource, Scope, Stopper, Uncaught, active_resources, exit, host, immediate, microtask,
     next_tick, now, observe, on_before_exit, on_exit, on_uncaught, phase, queue_in,
     queue_microtask, queue_tick, set_exit_code, set_immediate, source, spawn, spawn_eager,
     yield_to,
@@ -70,7 +76,7 @@ pub use nodeloop_io::{Blocking, fs, io, net, signal, spawn_blocking};
 pub use nodeloop_macros::{main, test};
 pub use nodeloop_timers::{
     Elapsed, Interval, Sleep, Tick, Timeout, TimerHandle, interval, js_delay, set_interval,
-    set_timeout, set_timeout_mut, sleep, sleep_until, timeout,
+    set_timeout, set_timeout_mut, sleep, sleep_until, timeout, timeout_at,
 };
 pub use promise::{
     Generator, Promise, PromiseValue, Promises, Resolution, Resolver, Settled, Thenable, Yielder,

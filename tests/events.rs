@@ -133,3 +133,24 @@ fn ping_pong_over_emitters_stays_in_one_drain() {
     });
     assert_eq!(order, ["done", "immediate"]);
 }
+
+#[test]
+fn clearing_removes_every_listener_and_ends_the_streams() {
+    let emitter = EventEmitter::new();
+    let (events, own) = (emitter.stream(), emitter.clone());
+    emitter.on(move |_| own.clear());
+    assert!(emitter.emit(1));
+    assert!(!emitter.emit(2));
+    assert_eq!(nodeloop::block_on(futures::StreamExt::collect::<Vec<_>>(events)), [1]);
+}
+
+#[test]
+fn emitters_that_point_at_each_other_are_freed_if_one_way_is_weak() {
+    let (source, sink) = (EventEmitter::<()>::new(), EventEmitter::<()>::new());
+    let (back, handles) = (source.downgrade(), [source.downgrade(), sink.downgrade()]);
+    sink.on(move |()| assert!(back.upgrade().is_some()));
+    source.on(move |()| assert!(sink.emit(())));
+    assert!(source.emit(()));
+    drop(source);
+    assert!(handles.iter().all(|handle| handle.upgrade().is_none()));
+}

@@ -365,3 +365,48 @@ fn an_async_function_is_dropped_before_its_promise_settles() {
     });
     assert_eq!(order, ["queued by its drop", "handler"]);
 }
+
+#[test]
+fn generic_handlers_leave_the_error_for_other_waiters() {
+    #[derive(Clone, Debug, PartialEq)]
+    struct Own;
+
+    fn watch<E: std::fmt::Debug + 'static>(promise: &Promise<u8, E>) -> Promise<u8, E> {
+        promise.then(|n| n).finally(|| {})
+    }
+    fn swallow<E: std::fmt::Debug + 'static>(error: E) -> Promise<u8, E> {
+        let promise = Promise::reject(error);
+        promise.catch(|_| 0);
+        promise
+    }
+    block_on(async {
+        let failed = Promise::reject(Own);
+        let watched = watch(&failed).catch(|Own| 1);
+        nodeloop::sleep(Duration::ZERO).await;
+        assert_eq!((failed.await, watched.await), (Err(Own), Ok(1)));
+        assert_eq!(swallow(String::from("text")).await, Err("text".into()));
+        assert_eq!(swallow(404_u16).await, Err(404));
+        let lost = AssertUnwindSafe(swallow(Own).into_future()).catch_unwind().await.unwrap_err();
+        assert!(lost.downcast_ref::<String>().unwrap().contains("add `E: Clone`"));
+    });
+}
+
+#[test]
+fn a_promise_that_is_resolved_with_itself_fails() {
+    let directly = || {
+        let (promise, resolver) = Promise::<()>::with_resolvers();
+        resolver.follow(promise.clone());
+        promise
+    };
+    let from_its_handler = || {
+        let own = Rc::new(Cell::new(None));
+        let taken = own.clone();
+        let promise = Promise::ok(()).and_then(move |()| taken.take().unwrap());
+        own.set(Some(promise.clone()));
+        promise
+    };
+    for make in [directly, from_its_handler] {
+        assert!(panic_of(|| block_on(async { make().await })).contains("resolved with itself"));
+        assert!(panic_of(|| block_on(async { _ = make() })).contains("resolved with itself"));
+    }
+}

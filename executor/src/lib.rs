@@ -44,7 +44,7 @@ mod run;
 mod state;
 
 pub use api::config::{Config, Role, Script};
-pub use api::context::AsyncLocalStorage;
+pub use api::context::{AsyncLocalStorage, Scope};
 pub use api::event_loop::{Loop, Stopper};
 pub use api::immediate::{
     Immediate, ImmediateHandle, immediate, queue_in, set_immediate, yield_to,

@@ -9,11 +9,21 @@ use std::rc::Rc;
 use super::rejection::{Outcome, Rejection};
 use super::state::{Label, Reaction, Resolved};
 use super::{Promise, Thenable};
+use crate::AsyncContext;
 
 impl<T: Clone + 'static, E: Debug + 'static> Promise<T, E> {
     /// Every value in the order of the inputs, or the first rejection: `Promise.all`.
     ///
     /// With no input it is fulfilled at once.
+    ///
+    /// ```
+    /// use nodeloop::Promise;
+    ///
+    /// nodeloop::block_on(async {
+    ///     let later = Promise::ok(1).then(|n| n * 10);
+    ///     assert_eq!(Promise::all([later, Promise::ok(2)]).await, Ok(vec![10, 2]));
+    /// });
+    /// ```
     #[track_caller]
     pub fn all(promises: impl IntoIterator<Item = Self>) -> Promise<Vec<T>, E> {
         let sort = |outcome: Outcome<T, E>| outcome.map_or_else(|r| Break(Err(r)), Continue);
@@ -87,19 +97,23 @@ fn settle_all<T: Clone + 'static, E: Debug + 'static, D: Clone + 'static>(
 }
 
 enum Input<T, E, Part> {
+    /// Its promise is pending.
     Waiting,
-    /// From its trigger until its microtask.
+    /// Its promise has settled, and its microtask is queued.
     Settled(Thenable<T, E>),
+    /// Its microtask has run, and left this for the result: for `all`, its value.
     Done(Part),
 }
 
-/// The one reaction of all the inputs. `sort` either decides the result, or gives a part of it; `finish`
-/// gets all the parts.
+/// The reaction that all the inputs share. `sort` looks at one input's outcome: it either decides the
+/// result (`Break`), or gives a part of it (`Continue`). If no input decides, `finish` gets the parts.
 struct Gather<T, E, Part, U, D, Sort, Finish> {
     inputs: RefCell<Vec<Input<T, E, Part>>>,
+    /// How many inputs are `Done`.
     done: Cell<usize>,
-    /// Given up once it is decided, so that an input which never settles does not keep its value.
-    result: RefCell<Option<Thenable<U, D>>>,
+    /// The promise to settle, and the context of the call. Both are given up once it is decided, so that
+    /// an input which never settles keeps neither.
+    result: RefCell<Option<(Thenable<U, D>, AsyncContext)>>,
     label: Label,
     sort: Sort,
     finish: Finish,
@@ -119,7 +133,7 @@ where
 {
     let (promises, promise) = (promises.into_iter(), Thenable::pending());
     let inputs = RefCell::new(Vec::with_capacity(promises.size_hint().0));
-    let result = RefCell::new(Some(promise.handle()));
+    let result = RefCell::new(Some((promise.handle(), AsyncContext::current())));
     let gather = Rc::new(Gather { inputs, done: Cell::new(0), result, label, sort, finish });
     for (index, input) in promises.enumerate() {
         gather.inputs.borrow_mut().push(Input::Waiting);
@@ -148,7 +162,7 @@ where
         }
         self.inputs.borrow_mut()[index] = Input::Settled(source);
         let this = Rc::clone(&self);
-        self.label.queue(move || {
+        self.label.queue(AsyncContext::default(), move || {
             let take = |input: &mut _| std::mem::replace(input, Input::Waiting);
             let input = this.inputs.borrow_mut().get_mut(index).map(take);
             let Some(Input::Settled(source)) = input else { return };
@@ -159,7 +173,8 @@ where
             };
             if let Some(outcome) = decided {
                 let (result, _parts) = (this.result.take(), this.inputs.take());
-                result.expect("it is decided once").settle_last(outcome);
+                let (promise, context) = result.expect("it is decided once");
+                context.run(|| promise.settle_last(outcome));
             }
         });
     }
@@ -209,7 +224,7 @@ macro_rules! tuples {
                 };
                 $(
                     let (promise, shared) = (result.handle(), Rc::clone(&parts));
-                    self.$index.derive::<(), ()>(label.clone(), move |outcome, _| {
+                    self.$index.derive::<(), ()>(label, move |outcome, _| {
                         let whole = outcome.map(|value| {
                             shared.borrow_mut().$index = Some(value);
                             take_if_whole(&mut shared.borrow_mut())

@@ -1,7 +1,8 @@
 //! Async generators, with the hops of ECMAScript's `AsyncGeneratorYield` and `AsyncGeneratorDrainQueue`.
 //!
 //! Each call of `next` or `close` is a *request*, with a promise of its own. The body runs as a task,
-//! which answers the oldest request, and is *suspended* while there is none.
+//! which answers the oldest request, and is *suspended* while there is none. The request that resumes it
+//! lends it a context until it is suspended again.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -15,7 +16,7 @@ use std::task::{Poll, Waker};
 
 use super::rejection::{Outcome, catching};
 use super::{Promise, Thenable};
-use crate::{microtask, source, spawn_eager};
+use crate::{AsyncContext, microtask, source};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Request {
@@ -26,9 +27,13 @@ enum Request {
 type Requests<T, E> = VecDeque<(Request, Thenable<Option<T>, E>)>;
 
 struct Shared<T, E> {
+    /// The requests that have no answer yet, oldest first.
     requests: RefCell<Requests<T, E>>,
+    /// The context that the body runs in. It is the empty one while that is suspended.
+    context: RefCell<AsyncContext>,
     /// The task, while it is suspended.
     suspended: RefCell<Option<Waker>>,
+    /// The `Generator` has been dropped, so no more requests can come.
     abandoned: Cell<bool>,
 }
 
@@ -58,6 +63,9 @@ impl<T: Clone + 'static, E: Debug + 'static> Shared<T, E> {
 }
 
 /// The object of an `async function*`. Dropping it drops the body, once that is suspended.
+///
+/// The body sees the [`AsyncLocalStorage`](crate::AsyncLocalStorage) values of whoever asks for the next
+/// value. As in Node, a request that is made while it is still busy with another does not change them.
 ///
 /// ```
 /// use nodeloop::{Generator, testing::Log};
@@ -94,11 +102,10 @@ impl<T: Clone + 'static, E: Debug + 'static> Generator<T, E> {
     /// On a thread with no loop.
     #[track_caller]
     pub fn new(body: impl AsyncFnOnce(Yielder<T, E>) -> Result<(), E> + 'static) -> Self {
-        let (requests, suspended, abandoned) = Default::default();
-        let (shared, site) =
-            (Rc::new(Shared { requests, suspended, abandoned }), Location::caller());
-        let this = Generator(Rc::clone(&shared));
-        spawn_eager(async move {
+        let (requests, context, suspended, abandoned) = Default::default();
+        let shared = Rc::new(Shared { requests, context, suspended, abandoned });
+        let (this, site) = (Generator(Rc::clone(&shared)), Location::caller());
+        let task = async move {
             let mut run = pin!(async {
                 let mut ending = Ok(());
                 if shared.request().await == Request::Next {
@@ -111,13 +118,19 @@ impl<T: Clone + 'static, E: Debug + 'static> Generator<T, E> {
                     shared.answer(Ok(None));
                 }
             });
-            let is_over = || shared.abandoned.get() && shared.suspended.borrow().is_some();
-            poll_fn(|cx| match run.as_mut().poll(cx) {
-                Poll::Pending if is_over() => Poll::Ready(()),
-                poll => poll,
+            poll_fn(|cx| {
+                let context = shared.context.borrow().clone();
+                let _never_ready: Poll<()> = context.run(|| run.as_mut().poll(cx));
+                let is_suspended = shared.suspended.borrow().is_some();
+                if is_suspended {
+                    shared.context.take();
+                }
+                if is_suspended && shared.abandoned.get() { Poll::Ready(()) } else { Poll::Pending }
             })
             .await;
-        });
+        };
+        // Otherwise the task would keep its maker's context for as long as the generator lives.
+        source::start_task_in(&AsyncContext::default(), task);
         this
     }
 
@@ -136,6 +149,7 @@ impl<T: Clone + 'static, E: Debug + 'static> Generator<T, E> {
         let promise = Thenable::pending();
         self.0.requests.borrow_mut().push_back((request, promise.handle()));
         if let Some(task) = self.0.suspended.take() {
+            self.0.context.replace(AsyncContext::current());
             source::resume(task);
         }
         Promise(promise)

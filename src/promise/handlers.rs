@@ -79,7 +79,7 @@ macro_rules! handlers {
             #[inline]
             #[track_caller]
             pub fn $name<$($param: $($bound)+),*>(&self, $($arg: $type),+) -> $output {
-                self.sharing().$name($($arg),+)
+                self.0.sharing().$name($($arg),+)
             }
         )*}
     };
@@ -144,7 +144,7 @@ handlers! {
     fn finally<>(&self, f: impl FnOnce() + 'static) -> Promise<T, E> {
         Promise(self.derive(Label::here(&"finally"), move |outcome, label| {
             f();
-            Resolved::Follow(Promise::ok(()).derive(label.clone(), |_, _| Resolved::Now(outcome)))
+            Resolved::Follow(Promise::ok(()).derive(*label, |_, _| Resolved::Now(outcome)))
         }))
     }
 }

@@ -5,16 +5,22 @@
 //! | here | Making and settling a promise |
 //! | `handlers.rs`, `combine.rs`, `settled.rs` | Waiting for one with a closure, for several, and with `.await` |
 //! | `generator.rs` | Async generators |
-//! | `state.rs`, `recycle.rs` | The state and the reactions behind all of them, and their memory |
-//! | `rejection.rs`, `unhandled.rs` | An error or a panic on its way down a chain, and one that nobody takes |
+//! | `state.rs` | The state and the reactions behind all of them |
+//! | `unhandled.rs` | Reporting a rejection that nobody handles |
+//! | `rejection.rs`, `copy_error.rs` | An error or a panic on its way down a chain |
+//! | `recycle.rs`, `sweep.rs` | Saving memory |
+//!
+//! Each file imports only from the rows below it, and the type `Promise` from here. A *hop* is one microtask.
 
 mod combine;
+mod copy_error;
 mod generator;
 mod handlers;
 mod recycle;
 mod rejection;
 mod settled;
 mod state;
+mod sweep;
 mod unhandled;
 
 use std::convert::Infallible;
@@ -50,9 +56,13 @@ pub use unhandled::on_rejection_handled;
 /// ```
 ///
 /// # Errors that are not `Clone`
-/// Any error will do that is `Debug`. If it is not `Clone`, the first waiter gets it. Later ones get a
-/// copy of an `io::Error` or a `Box<dyn Error>`, with its kind and message. Any other such error can be
-/// taken only once, and a second waiter panics: to share one, put it in an `Rc`.
+/// Any error will do that is `Debug`. It passes through `then` and `finally` untouched, and is taken by
+/// a `catch` or an `.await`. If it is not `Clone`, the first of those gets it. Later ones get a copy of an
+/// `io::Error` or a `Box<dyn Error>`, with its kind and message. Any other such error can be taken only
+/// once, and a second waiter panics: to share one, put it in an `Rc`.
+///
+/// Generic code cannot see that its `E` is `Clone` unless it has that bound. Text, numbers and std's
+/// usual errors are recognised all the same; for your own types, give a generic `catch` the bound.
 ///
 /// # Panics
 /// A panic in a handler or in [`from_async`](Promise::from_async) travels down the chain, past `catch`.
@@ -106,6 +116,15 @@ impl<T: Clone + 'static, E: Debug + 'static> Promise<T, E> {
     ///
     /// The future runs as a detached task, and holds the loop only through what it waits on.
     ///
+    /// ```
+    /// use nodeloop::{Promise, fs};
+    ///
+    /// nodeloop::block_on(async {
+    ///     let settings = Promise::from_async(fs::read_to_string("no such file"));
+    ///     assert_eq!(settings.catch(|_| "defaults".into()).await.unwrap(), "defaults");
+    /// });
+    /// ```
+    ///
     /// # Panics
     /// On a thread with no loop.
     #[inline]
@@ -133,7 +152,7 @@ impl<T: Clone + 'static, E: Debug + 'static> Promise<T, E> {
 
 impl<T, E: Clone> Clone for Promise<T, E> {
     fn clone(&self) -> Self {
-        Promise(self.sharing().handle())
+        Promise(self.0.sharing().handle())
     }
 }
 
@@ -147,6 +166,19 @@ impl<T: Debug, E: Debug> Debug for Promise<T, E> {
 ///
 /// It does not hold the loop. If every clone is dropped, the promise stays pending. Handlers whose
 /// loop has ended are dropped unrun.
+///
+/// ```
+/// use nodeloop::{Promise, set_immediate};
+///
+/// nodeloop::block_on(async {
+///     let (promise, resolver) = Promise::<u32, &str>::with_resolvers();
+///     set_immediate(move || {
+///         resolver.resolve(1);
+///         resolver.reject("too late");
+///     });
+///     assert_eq!(promise.await, Ok(1));
+/// });
+/// ```
 pub struct Resolver<T, E = Infallible>(Thenable<T, E>);
 
 impl<T: Clone + 'static, E: Debug + 'static> Resolver<T, E> {
@@ -166,6 +198,8 @@ impl<T: Clone + 'static, E: Debug + 'static> Resolver<T, E> {
     }
 
     /// Has the promise settle as `other` does, two hops later at the soonest: `resolve(promise)`.
+    ///
+    /// If `other` is the promise itself, it fails at once, as if a handler had panicked.
     #[track_caller]
     pub fn follow(&self, other: Promise<T, E>) {
         if self.0.decide() {

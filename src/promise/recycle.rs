@@ -1,7 +1,8 @@
 //! Using a promise's memory again for the next.
 //!
-//! Promises are small, and come and go in thousands. Past its first few spare blocks the system's
-//! allocator merges and splits them again and again, and once there is a second thread it locks too.
+//! Promises are small, and come and go in thousands. The system's allocator caches only a few freed
+//! blocks of each size; it merges the rest, splits them again, and takes a lock if the process has a second
+//! thread. So each thread keeps the blocks of its dropped promises here, by size.
 
 use std::cell::RefCell;
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -31,7 +32,7 @@ fn with_spare<R>(words: usize, f: impl FnOnce(&mut Vec<Rc<[Word]>>) -> R) -> Opt
     Some(f(&mut unsafe { &*spare }.borrow_mut()[words]))
 }
 
-/// The length of the block that has exactly this layout, if such are kept.
+/// The length, in words, of the spare blocks that have exactly this layout, if such blocks are kept.
 #[inline(always)]
 fn words(size: usize, align: usize) -> Option<usize> {
     Some(size / size_of::<Word>()).filter(|words| align == align_of::<Word>() && *words < SIZES)
@@ -49,7 +50,8 @@ pub fn allocate<T>() -> Block<T> {
     })
 }
 
-/// Room for a value, with no other owner. Having it first lets the value be made in place.
+/// Memory for one value, with no other owner. Getting it before the value is built lets the compiler
+/// build that in place.
 pub struct Block<T>(Rc<MaybeUninit<T>>);
 
 impl<T> Block<T> {

@@ -2,9 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::error::Error;
 use std::fmt::{self, Debug};
-use std::io;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::rc::Rc;
@@ -12,43 +10,52 @@ use std::task::{Context, Poll, ready};
 
 use pin_project_lite::pin_project;
 
+use super::copy_error::copy_error;
+use crate::AsyncContext;
 use crate::source::{LoopId, explain_panic, panic_text};
 
 pub type Caller = &'static Location<'static>;
 pub type Outcome<T, E> = Result<T, Rejection<E>>;
-/// `E::clone`, for a promise that has been shared by somebody who knew of it.
+/// `E::clone`, once some code that knows that `E` is `Clone` has used the promise.
 pub type Cloner<E> = Option<fn(&E) -> E>;
 
-/// Boxed, so that a promise which is fulfilled pays nothing for it.
-pub struct Rejection<E>(Box<Cause<E>>);
+/// Every promise that it passes through shares it, so the error is copied only for a `catch` or an
+/// `.await`. A promise that is fulfilled pays one word for it.
+pub struct Rejection<E>(Rc<Cause<E>>);
 
 enum Cause<E> {
-    /// `None` once an error that cannot be copied has gone to a waiter. The line is the one that
-    /// rejected the first promise of the chain.
-    Error(RefCell<Option<E>>, Caller),
+    Error {
+        /// `None` once an error that cannot be copied has gone to a waiter.
+        error: RefCell<Option<E>>,
+        cloner: Cell<Cloner<E>>,
+        /// The line that rejected the first promise of the chain.
+        site: Caller,
+    },
+    /// In an `Rc` of its own, since it also reaches promises with another type of error.
     Panic(Rc<Panic>),
 }
 
-/// All the promises that a panic reaches share it. If the last goes and nobody has awaited one, it is
-/// uncaught, as that of a task is when its handle goes.
+/// If the last promise that it has reached goes, and nobody has awaited one, it is uncaught.
 struct Panic {
-    payload: Cell<Option<Box<dyn Any + Send>>>,
-    /// For later waiters.
+    /// The payload and the context of the code that panicked, until somebody awaits it.
+    unheard: Cell<Option<(Box<dyn Any + Send>, AsyncContext)>>,
+    /// What later waiters get in place of the payload.
     message: String,
     home: Option<LoopId>,
 }
 
 impl Drop for Panic {
     fn drop(&mut self) {
-        if let Some((home, payload)) = self.home.zip(self.payload.take()) {
-            home.throw(payload);
+        if let Some((home, (payload, context))) = self.home.zip(self.unheard.take()) {
+            context.run(|| home.throw(payload));
         }
     }
 }
 
 impl<E> Rejection<E> {
     pub fn error(error: E, site: Caller) -> Self {
-        Rejection(Box::new(Cause::Error(RefCell::new(Some(error)), site)))
+        let (error, cloner) = (RefCell::new(Some(error)), Cell::new(None));
+        Rejection(Rc::new(Cause::Error { error, cloner, site }))
     }
 
     #[cold]
@@ -56,80 +63,69 @@ impl<E> Rejection<E> {
         explain_panic(&*payload);
         let message =
             panic_text(&*payload).unwrap_or("a promise's handler has panicked").to_owned();
-        let panic = Panic { payload: Cell::new(Some(payload)), message, home: LoopId::current() };
-        Rejection(Box::new(Cause::Panic(Rc::new(panic))))
+        let unheard = Cell::new(Some((payload, AsyncContext::current())));
+        let panic = Panic { unheard, message, home: LoopId::current() };
+        Rejection(Rc::new(Cause::Panic(Rc::new(panic))))
     }
 
     /// The line that rejected it; `None` for a panic.
     pub fn site(&self) -> Option<Caller> {
         match &*self.0 {
-            Cause::Error(_, site) => Some(site),
+            Cause::Error { site, .. } => Some(site),
             Cause::Panic(_) => None,
         }
     }
 
+    /// The same rejection, for one more waiter. It learns how to clone its error, if `known` says.
+    #[cold]
+    pub fn share(&self, known: Cloner<E>) -> Self {
+        if let Cause::Error { cloner, .. } = &*self.0 {
+            cloner.set(cloner.get().or(known));
+        }
+        Rejection(Rc::clone(&self.0))
+    }
+}
+
+impl<E: 'static> Rejection<E> {
     /// The error, or else the panic, as the rejection of any other promise.
     pub fn into_error<D>(self) -> Result<E, Rejection<D>> {
-        match *self.0 {
-            Cause::Error(error, site) => Ok(error.into_inner().unwrap_or_else(|| {
-                panic!(
-                    "the error from {site} is not `Clone`, and another waiter of its promise has \
-                     taken it: to share it, put it in an `Rc`"
-                )
-            })),
-            Cause::Panic(panic) => Err(Rejection(Box::new(Cause::Panic(panic)))),
-        }
+        let (error, cloner, site) = match &*self.0 {
+            Cause::Error { error, cloner, site } => (error, cloner.get(), site),
+            Cause::Panic(panic) => return Err(Rejection(Rc::new(Cause::Panic(Rc::clone(panic))))),
+        };
+        let error = if Rc::strong_count(&self.0) == 1 {
+            error.take()
+        } else if let Some(clone) = cloner {
+            error.borrow().as_ref().map(clone)
+        } else {
+            // The copy may be a poorer one, so it is the one that stays behind.
+            let copy = error.borrow().as_ref().and_then(copy_error);
+            error.replace(copy)
+        };
+        Ok(error.unwrap_or_else(|| {
+            panic!(
+                "another waiter has taken the error from {site}, and nothing says that `{}` is \
+                 `Clone`: if it is, add `E: Clone` to the generic code that attaches a handler; if \
+                 not, put it in an `Rc`",
+                std::any::type_name::<E>()
+            )
+        }))
     }
 
     /// The error, for whoever awaits the promise. A panic is raised in the caller.
     pub fn into_error_or_raise(self) -> E {
         if let Cause::Panic(panic) = &*self.0 {
-            resume_unwind(panic.payload.take().unwrap_or_else(|| Box::new(panic.message.clone())));
+            let payload = panic.unheard.take().map(|(payload, _)| payload);
+            resume_unwind(payload.unwrap_or_else(|| Box::new(panic.message.clone())));
         }
         self.into_error::<E>().ok().expect("it is no panic")
     }
 }
 
-impl<E: 'static> Rejection<E> {
-    /// What one waiter gets, of a promise that may have others.
-    #[cold]
-    pub fn share(&self, cloner: Cloner<E>) -> Self {
-        Rejection(Box::new(match &*self.0 {
-            Cause::Panic(panic) => Cause::Panic(Rc::clone(panic)),
-            Cause::Error(error, site) => {
-                let copy = error.borrow().as_ref().and_then(|error| match cloner {
-                    Some(clone) => Some(clone(error)),
-                    None => imitate(error),
-                });
-                // The waiter gets the original, unless it is cloned.
-                Cause::Error(
-                    RefCell::new(if cloner.is_some() { copy } else { error.replace(copy) }),
-                    site,
-                )
-            }
-        }))
-    }
-}
-
-/// A copy of one of the standard library's errors that are not `Clone`, as far as one can be made.
-fn imitate<E: 'static>(error: &E) -> Option<E> {
-    let error: &dyn Any = error;
-    let copy: Box<dyn Any> = if let Some(error) = error.downcast_ref::<io::Error>() {
-        let by_text = || io::Error::new(error.kind(), error.to_string());
-        Box::new(error.raw_os_error().map_or_else(by_text, io::Error::from_raw_os_error))
-    } else if let Some(error) = error.downcast_ref::<Box<dyn Error>>() {
-        Box::new(Box::<dyn Error>::from(error.to_string()))
-    } else {
-        let error = error.downcast_ref::<Box<dyn Error + Send + Sync>>()?;
-        Box::new(Box::<dyn Error + Send + Sync>::from(error.to_string()))
-    };
-    copy.downcast().ok().map(|copy| *copy)
-}
-
 impl<E: Debug> Debug for Rejection<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
-            Cause::Error(error, _) => match &*error.borrow() {
+            Cause::Error { error, .. } => match &*error.borrow() {
                 Some(error) => error.fmt(f),
                 None => f.write_str("<an error that another waiter has taken>"),
             },

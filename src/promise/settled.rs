@@ -7,13 +7,15 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
+use futures_core::FusedFuture;
+
 use super::recycle::{Recycled, allocate};
 use super::rejection::Rejection;
 use super::state::{Label, Reaction, current_loop};
 use super::{Promise, Thenable};
 use crate::observe::attribute;
 use crate::source::{self, LoopId};
-use crate::{Compat, Microtask, microtask};
+use crate::{AsyncContext, Compat, Microtask, microtask};
 
 /// The future of an awaited [`Promise`]: JavaScript's `await`.
 ///
@@ -32,12 +34,13 @@ pub struct Settled<T, E> {
     // | Attached to the promise | | | yes |
     // | Finished | | | |
     //
-    // An enum of these is copied whole just after it was written in parts, and that stalls.
+    // As an enum it was slower: the processor stalls when it copies whole what it has just written in parts.
     promise: Option<Thenable<T, E>>,
     place: Option<Microtask>,
     waiting: Option<Waiting<T, E>>,
 }
 
+/// The reaction of an `.await`.
 struct Waiter<T, E> {
     waker: Cell<Option<Waker>>,
     /// The promise, once it has settled.
@@ -47,7 +50,7 @@ struct Waiter<T, E> {
     label: Label,
 }
 
-/// The future's handle of its waiter.
+/// The future's handle of its waiter. Dropping it gives the wait up.
 struct Waiting<T, E>(Recycled<Waiter<T, E>>);
 
 impl<T, E> Drop for Waiting<T, E> {
@@ -61,7 +64,8 @@ impl<T: 'static, E: 'static> Reaction<T, E> for Waiter<T, E> {
     fn trigger(self: Rc<Self>, source: Thenable<T, E>, _: usize) {
         self.source.set(Some(source));
         let this = Recycled::new(Rc::clone(&self));
-        self.label.queue(move || {
+        // The task brings its own context.
+        self.label.queue(AsyncContext::default(), move || {
             this.waiting.set(false);
             if let Some(waker) = this.waker.take() {
                 source::resume(waker);
@@ -173,6 +177,12 @@ impl<T: Clone + 'static, E: Debug + 'static> Settled<T, E> {
         }
         waiter.waker.set(Some(source::local_waker(cx.waker())));
         Poll::Pending
+    }
+}
+
+impl<T: Clone + 'static, E: Debug + 'static> FusedFuture for Settled<T, E> {
+    fn is_terminated(&self) -> bool {
+        self.promise.is_none() && self.waiting.is_none()
     }
 }
 

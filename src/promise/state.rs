@@ -6,7 +6,8 @@
 //! attached later is triggered at once.
 //!
 //! A handler shares one allocation with the promise that it settles, and the microtask that runs it
-//! is one pointer. So a `then` allocates once.
+//! is one pointer. So a `then` allocates once. The handler's context moves into that microtask, and so
+//! is not kept by the promise afterwards.
 
 use std::cell::{Cell, OnceCell};
 use std::fmt::{self, Debug};
@@ -16,10 +17,11 @@ use std::rc::Rc;
 
 use super::recycle::{Recycled, allocate};
 use super::rejection::{Caller, Cloner, Outcome, Rejection};
-use super::{Promise, unhandled};
+use super::sweep::push_sweeping;
+use super::unhandled::{self, Rejected};
+use crate::AsyncContext;
 use crate::observe::attribute;
-use crate::source::{LoopId, discard};
-use crate::{AsyncContext, queue_microtask};
+use crate::source::{LoopId, discard, queue_microtask_in};
 
 /// The loop on which a handler is going to run.
 #[inline(always)]
@@ -34,45 +36,41 @@ pub fn current_loop(method: &str) -> LoopId {
     home
 }
 
-/// The user's call behind a reaction.
-#[derive(Clone, Debug)]
+/// The user's call that made a reaction: what observers call it, its line, and its loop.
+#[derive(Clone, Copy, Debug)]
 pub struct Label {
-    /// Behind a second reference, which keeps every handler a word smaller.
+    /// Such as "then". It is behind a second reference, which keeps every handler a word smaller.
     kind: &'static &'static str,
     pub(super) site: Caller,
     pub(super) home: LoopId,
-    context: AsyncContext,
 }
 
 impl Label {
     #[inline(always)]
     #[track_caller]
     pub(super) fn here(kind: &'static &'static str) -> Self {
-        let (site, home) = (Location::caller(), current_loop(kind));
-        Label { kind, site, home, context: AsyncContext::current() }
+        Label { kind, site: Location::caller(), home: current_loop(kind) }
     }
 
-    /// Queues a microtask as if the user's call did, unless its loop has ended.
+    /// Queues `f` to run in `context`, as if the user's call had queued it. If the loop of that call has
+    /// ended, `f` is dropped.
     #[inline(always)]
-    pub(super) fn queue(&self, f: impl FnOnce() + 'static) {
+    pub(super) fn queue(&self, context: AsyncContext, f: impl FnOnce() + 'static) {
         if self.home.is_current() {
-            self.context.run(
+            attribute(
+                self.kind,
+                || self.site.into(),
                 #[inline(always)]
-                || {
-                    attribute(
-                        self.kind,
-                        || self.site.into(),
-                        #[inline(always)]
-                        || queue_microtask(f),
-                    )
-                },
+                || queue_microtask_in(context, f),
             );
         }
     }
 }
 
+/// Something that waits for a promise.
 pub trait Reaction<T, E> {
-    /// Queues the microtask for `source`, which has settled. `input` is as it was attached.
+    /// Queues the microtask for `source`, which has settled. `input` tells `all` and its like which of
+    /// their promises that is.
     fn trigger(self: Rc<Self>, source: Thenable<T, E>, input: usize);
 
     /// Whether anybody still waits for it.
@@ -81,7 +79,7 @@ pub trait Reaction<T, E> {
     }
 }
 
-/// The part of a [`Promise`] that works with any error, also one that is not `Clone`. There is no
+/// The part of a [`Promise`](crate::Promise) that works with any error, also one that is not `Clone`. There is no
 /// need to name it: a promise dereferences to it.
 pub struct Thenable<T, E>(Recycled<Node<T, E, dyn Tail>>);
 
@@ -98,29 +96,33 @@ impl<H> Tail for H {}
 
 /// Whether anybody has waited for a promise, which decides what becomes of its rejection.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Handling {
+enum Handling {
     Unhandled,
     /// Its rejection has been reported as uncaught.
     Reported,
     Handled,
 }
 
+/// A reaction, and which of its inputs this promise is.
 type Attached<T, E> = (Rc<dyn Reaction<T, E>>, usize);
 
 /// Boxed, which keeps every promise two words smaller.
 type More<T, E> = Box<Vec<Attached<T, E>>>;
 
 struct State<T, E> {
+    /// Empty while the promise is pending.
     outcome: OnceCell<Outcome<T, E>>,
-    /// The reactions, until there is an outcome. Most promises have one, which needs no `Vec`.
+    /// The oldest reaction, until there is an outcome. Most promises have one, and so need no `Vec`.
     first: Cell<Option<Rc<dyn Reaction<T, E>>>>,
+    /// Which of that reaction's inputs this promise is.
     first_input: Cell<usize>,
+    /// The later reactions.
     rest: Cell<Option<More<T, E>>>,
     handling: Cell<Handling>,
-    /// A resolver has been called.
+    /// A resolver has been called, so later calls are ignored. The promise may still be following another.
     decided: Cell<bool>,
     cloner: Cell<Cloner<E>>,
-    /// A pointer, because discarding needs `T: 'static`, which `Drop` cannot ask.
+    /// [`State::release`]. `Drop` cannot call it directly, since it needs `T: 'static`.
     release: fn(&mut Self),
 }
 
@@ -139,7 +141,8 @@ impl<T: 'static, E: 'static> State<T, E> {
         }
     }
 
-    /// A reaction or a value may own the next promise of a long chain.
+    /// Drops the contents through `discard`. A reaction or a value may own the next promise of a long
+    /// chain, and plain drops would then overflow the stack.
     fn release(&mut self) {
         if self.first.get_mut().is_some() {
             discard((self.first.take(), self.rest.take()));
@@ -158,17 +161,7 @@ impl<T, E> Drop for State<T, E> {
     }
 }
 
-/// Pushes, but rather than grow the list, first drops what is no longer wanted.
-pub fn push_sweeping<T>(list: &mut Vec<T>, item: T, is_wanted: impl Fn(&T) -> bool) {
-    if list.len() == list.capacity() {
-        list.retain(is_wanted);
-        // With half of the list free, the sweeps cost a constant for each push.
-        list.reserve(list.len());
-    }
-    list.push(item);
-}
-
-/// What a handler makes of its promise.
+/// What a handler's result does to the next promise: it settles that now, or has it follow another.
 #[derive(Debug)]
 pub enum Resolved<T, E> {
     Now(Outcome<T, E>),
@@ -177,7 +170,10 @@ pub enum Resolved<T, E> {
 
 /// A handler of a `Promise<T, E>`.
 struct Handler<T, E, F: 'static> {
+    /// `None` once it has been called.
     f: Cell<Option<F>>,
+    /// That of the code which attached it, until the trigger.
+    context: Cell<AsyncContext>,
     /// The settled promise, from the trigger until the microtask.
     source: Cell<Option<Thenable<T, E>>>,
     label: Label,
@@ -191,10 +187,8 @@ fn handler_node<T, E, U: 'static, D: 'static, F>(
 where
     F: FnOnce(Outcome<T, E>, &Label) -> Resolved<U, D>,
 {
-    // Taken apart, it stays in registers. Reading it back whole just after it was written stalls.
-    let Label { kind, site, home, context } = label;
-    let (block, label) = (allocate(), Label { kind, site, home, context });
-    let tail = Handler { f: Cell::new(Some(f)), source: Cell::new(None), label };
+    let (block, context) = (allocate(), Cell::new(AsyncContext::current()));
+    let tail = Handler { f: Cell::new(Some(f)), context, source: Cell::new(None), label };
     block.fill(Node { state: State::new(OnceCell::new()), tail })
 }
 
@@ -202,7 +196,8 @@ impl<T, E, F> Drop for Handler<T, E, F> {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(f) = self.f.take() {
-            discard(f);
+            // Either may own the next promise of a long chain.
+            discard((f, self.context.take()));
         }
     }
 }
@@ -219,26 +214,36 @@ where
     fn trigger(self: Rc<Self>, source: Thenable<T, E>, _: usize) {
         self.tail.source.set(Some(source));
         let this = Rc::clone(&self);
-        self.tail.label.queue(move || {
-            let Handler { f, source, label } = &this.tail;
+        self.tail.label.queue(self.tail.context.take(), move || {
+            let Handler { f, source, label, .. } = &this.tail;
             let (Some(f), Some(source)) = (f.take(), source.take()) else { return };
             match catch_unwind(AssertUnwindSafe(|| f(source.into_outcome(), label))) {
                 Ok(Resolved::Now(outcome)) => Thenable::of(this).settle_last(outcome),
-                Ok(Resolved::Follow(other)) => {
-                    Thenable::of(this.clone()).follow(other, label.clone())
-                }
+                Ok(Resolved::Follow(other)) => Thenable::of(this.clone()).follow(other, *label),
                 Err(payload) => Thenable::of(this).settle(Err(Rejection::panic(payload))),
             }
         });
     }
 }
 
-impl<T, E: Clone> Promise<T, E> {
+impl<T, E: Clone> Thenable<T, E> {
     /// Notes how its error is cloned, since it is about to have one more waiter.
     #[inline(always)]
-    pub(super) fn sharing(&self) -> &Thenable<T, E> {
-        self.0.0.state.cloner.set(Some(E::clone));
-        &self.0
+    pub(super) fn sharing(&self) -> &Self {
+        self.0.state.cloner.set(Some(E::clone));
+        self
+    }
+}
+
+impl<T, E: Debug> Rejected for Thenable<T, E> {
+    fn is_unhandled(&self) -> bool {
+        self.0.state.handling.get() == Handling::Unhandled
+    }
+
+    fn mark_reported(&self) -> Option<(Caller, &dyn Debug)> {
+        let rejection = self.outcome()?.as_ref().err()?;
+        self.0.state.handling.set(Handling::Reported);
+        Some((rejection.site()?, rejection))
     }
 }
 
@@ -258,10 +263,6 @@ impl<T, E> Thenable<T, E> {
         self.0.state.outcome.get()
     }
 
-    pub(super) fn handling(&self) -> &Cell<Handling> {
-        &self.0.state.handling
-    }
-
     /// Whether this is the first call of a resolver.
     pub(super) fn decide(&self) -> bool {
         !self.0.state.decided.replace(true)
@@ -270,7 +271,7 @@ impl<T, E> Thenable<T, E> {
     /// Returns whether this is its first waiter.
     #[inline(always)]
     pub(super) fn mark_handled(&self) -> bool {
-        let before = self.handling().replace(Handling::Handled);
+        let before = self.0.state.handling.replace(Handling::Handled);
         if before == Handling::Reported {
             unhandled::note_handled(self.outcome().and_then(|it| it.as_ref().err()?.site()));
         }
@@ -295,7 +296,8 @@ impl<T: Clone + 'static, E: Debug + 'static> Thenable<T, E> {
         self.handle().settle_last(outcome);
     }
 
-    /// [`settle`](Self::settle), which hands this handle on to the last reaction.
+    /// As [`settle`](Self::settle), but gives this handle up. If no other is left, a lone reaction can
+    /// then take the value without cloning it.
     #[inline(always)]
     pub(super) fn settle_last(self, outcome: Outcome<T, E>) {
         let state = &self.0.state;
@@ -304,7 +306,7 @@ impl<T: Clone + 'static, E: Debug + 'static> Thenable<T, E> {
             return;
         }
         if is_error && state.handling.get() == Handling::Unhandled {
-            unhandled::watch(self.handle());
+            unhandled::watch(Box::new(self.handle()));
         }
         let (Some(first), input) = (state.first.take(), state.first_input.get()) else { return };
         match state.rest.take() {
@@ -356,30 +358,42 @@ impl<T: Clone + 'static, E: Debug + 'static> Thenable<T, E> {
     /// ECMAScript's `NewPromiseResolveThenableJob`: a microtask that attaches a handler to `other`.
     #[inline]
     pub(super) fn follow(&self, other: Self, label: Label) {
+        if std::ptr::addr_eq(&*self.0, &*other.0) {
+            return self.fail_as_a_cycle(label.site);
+        }
         let this = self.handle();
         let node = handler_node::<T, E, (), (), _>(label, move |outcome, _| {
             this.settle_last(outcome);
             Resolved::Now(Ok(()))
         });
-        // `other` waits in the handler, so that the microtask is one pointer.
+        // `other` is kept in the handler until then, so that the closure is one pointer and needs no box.
         node.tail.source.set(Some(other));
         let handler = Rc::clone(&node);
-        node.tail.label.queue(move || {
+        node.tail.label.queue(AsyncContext::default(), move || {
             if let Some(other) = handler.tail.source.take() {
                 other.attach(handler, 0);
             }
         });
     }
 
-    /// The outcome of a settled promise. Its last owner is spared the clone.
+    /// Node rejects with a `TypeError` here. There is no such `E`, so it is a panic.
+    #[cold]
+    fn fail_as_a_cycle(&self, site: Caller) {
+        let Err(payload) = catch_unwind(|| {
+            panic!("a promise was resolved with itself at {site}: resolve it with another")
+        });
+        self.settle(Err(Rejection::panic(payload)));
+    }
+
+    /// The outcome of a settled promise. It is moved out of the last handle, and otherwise cloned.
     #[inline(always)]
     pub(super) fn into_outcome(mut self) -> Outcome<T, E> {
         const SETTLED: &str = "only a settled promise triggers its reactions";
+        let cloner = self.0.state.cloner.get();
         if let Some(node) = self.0.get_mut() {
-            return node.state.outcome.take().expect(SETTLED);
+            return node.state.outcome.take().expect(SETTLED).map_err(|it| it.share(cloner));
         }
-        let outcome = self.outcome().expect(SETTLED).as_ref();
-        outcome.cloned().map_err(|rejection| rejection.share(self.0.state.cloner.get()))
+        self.outcome().expect(SETTLED).as_ref().cloned().map_err(|it| it.share(cloner))
     }
 }
 

@@ -4,48 +4,43 @@ use std::cell::{Cell, RefCell};
 use std::fmt::Debug;
 use std::rc::Rc;
 
-use super::Thenable;
 use super::rejection::Caller;
-use super::state::{Handling, push_sweeping};
+use super::sweep::push_sweeping;
+use crate::AsyncContext;
 use crate::host::{self, DrainHook};
 use crate::observe::Site;
 use crate::source::{self, LoopId, uncaught_error};
 
-trait Rejected {
+/// A promise that was rejected while it had no handler.
+pub trait Rejected {
     fn is_unhandled(&self) -> bool;
 
-    fn report(&self);
+    /// Notes that it is being reported, and returns the line that rejected it, and its error.
+    fn mark_reported(&self) -> Option<(Caller, &dyn Debug)>;
 }
 
-impl<T, E: Debug> Rejected for Thenable<T, E> {
-    fn is_unhandled(&self) -> bool {
-        self.handling().get() == Handling::Unhandled
-    }
-
-    fn report(&self) {
-        let Some(Err(rejection)) = self.outcome() else { return };
-        let Some(site) = rejection.site() else { return };
-        self.handling().set(Handling::Reported);
-        host::throw(uncaught_error(format_args!(
-            "unhandled rejection at {site}: {rejection:?}; `catch` or `.await` the promise before the \
-             microtasks run out"
-        )));
-    }
+fn report(promise: &dyn Rejected) {
+    let Some((site, error)) = promise.mark_reported() else { return };
+    host::throw(uncaught_error(format_args!(
+        "unhandled rejection at {site}: {error:?}; `catch` or `.await` the promise before the \
+         microtasks run out"
+    )));
 }
 
 type Hook = Rc<dyn Fn(&Site)>;
 
 #[derive(Default)]
 struct Watch {
-    /// The promises that were rejected in this drain while they had no handler.
-    rejected: Cell<Vec<Box<dyn Rejected>>>,
-    /// The lines that rejected those which were reported, and have got a handler in this drain.
+    /// The promises that were rejected in this drain while they had no handler, each with the context
+    /// that rejected it.
+    rejected: Cell<Vec<(Box<dyn Rejected>, AsyncContext)>>,
+    /// For each reported promise that has got a handler in this drain, the line that rejected it.
     handled_late: RefCell<Vec<Caller>>,
     hooks: RefCell<Vec<Hook>>,
 }
 
 impl Watch {
-    /// It is added at the first need, since a hook slows every drain.
+    /// The drain hook is installed only when it is first needed, since any hook slows every drain.
     #[track_caller]
     fn of_this_loop() -> Rc<Watch> {
         source::local(|| {
@@ -56,11 +51,12 @@ impl Watch {
     }
 }
 
+/// Reports `promise` when this drain ends, unless it has a handler by then.
 #[cold]
-pub fn watch<T: 'static, E: Debug + 'static>(promise: Thenable<T, E>) {
+pub fn watch(promise: Box<dyn Rejected>) {
     let Some(watch) = LoopId::current().map(|_| Watch::of_this_loop()) else { return };
     let mut rejected = watch.rejected.take();
-    push_sweeping(&mut rejected, Box::new(promise), |other| other.is_unhandled());
+    push_sweeping(&mut rejected, (promise, AsyncContext::current()), |(it, _)| it.is_unhandled());
     // The destructor of an error that was swept may have rejected more.
     rejected.append(&mut watch.rejected.take());
     watch.rejected.set(rejected);
@@ -76,6 +72,20 @@ pub fn note_handled(site: Option<Caller>) {
 ///
 /// It runs when that drain ends, and gets the line that rejected the promise.
 ///
+/// ```
+/// use nodeloop::{Promise, immediate, on_rejection_handled, on_uncaught, testing::Log};
+///
+/// let order = Log::record(async |log| {
+///     let (unhandled, handled) = (log.clone(), log.clone());
+///     on_uncaught(move |_| unhandled.push("unhandled"));
+///     on_rejection_handled(move |_| handled.push("handled after all"));
+///     let failed = Promise::<(), _>::reject("no");
+///     immediate().await;
+///     failed.catch(|_| ());
+/// });
+/// assert_eq!(order, ["unhandled", "handled after all"]);
+/// ```
+///
 /// # Panics
 /// On a thread with no loop.
 #[doc(alias = "rejectionHandled")]
@@ -90,6 +100,8 @@ impl DrainHook for Watch {
             let hooks = self.hooks.borrow().clone();
             hooks.iter().for_each(|hook| hook(&site.into()));
         }
-        self.rejected.take().iter().filter(|it| it.is_unhandled()).for_each(|it| it.report());
+        for (promise, context) in self.rejected.take().iter().filter(|(it, _)| it.is_unhandled()) {
+            context.run(|| report(&**promise));
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use nodeloop::{AbortController, AbortListener, AbortSignal, JoinSet, Race, Scope};
+
 use crate::support::*;
 
 const fn shareable<T: Send + Sync + Unpin + std::fmt::Debug + 'static>() {}
@@ -11,6 +13,8 @@ const _: () = {
     shareable::<(Immediate, ImmediateHandle, NextTick, Microtask)>();
     shareable::<(JoinHandle<String>, Blocking<String>, Remote, KeepAlive, Stopper, Builder)>();
     shareable::<(fs::File, fs::ReadDir, fs::DirEntry, fs::OpenOptions, fs::Operation<fs::File>)>();
+    shareable::<(AbortController, AbortSignal, AbortListener, Race<Sleep>, JoinSet<String>)>();
+    shareable::<Scope<Sleep>>();
     shareable::<(source::Op, source::Completer<String>, source::Completion<String>)>();
 };
 
@@ -22,4 +26,5 @@ impl<T> NotSend<()> for T {}
 impl<T: Send> NotSend<u8> for T {}
 
 const _: () = <JoinHandle<Rc<()>> as NotSend<_>>::CHECK;
+const _: () = <Scope<std::future::Ready<Rc<()>>> as NotSend<_>>::CHECK;
 const _: () = <Loop as NotSend<_>>::CHECK;

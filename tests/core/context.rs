@@ -1,13 +1,22 @@
 //! `AsyncLocalStorage`. `tests/differential/node/context.js` is the same program for Node.
 
+use std::future::pending;
 use std::rc::Rc;
+use std::thread;
 
-use nodeloop::AsyncLocalStorage;
+use futures::FutureExt;
 use nodeloop::testing::Log;
+use nodeloop::{AsyncLocalStorage, Generator};
 
 use crate::support::*;
 
 static STORE: AsyncLocalStorage<&str> = AsyncLocalStorage::new();
+
+static HELD: AsyncLocalStorage<Rc<()>> = AsyncLocalStorage::new();
+
+fn store() -> &'static str {
+    STORE.get().map_or("none", |value| *value)
+}
 
 const EXPECTED: &str = "after await a, async call a, emitted b, exited none, file a, immediate a, \
     inner b, interval a, microtask a, outside none, outsider none, refreshed a, then a, tick a, \
@@ -18,7 +27,7 @@ fn a_value_follows_where_work_was_begun_and_not_who_makes_it_run() {
     let mut seen = Log::record(async |log| {
         let note = |what: &'static str| {
             let log = log.clone();
-            move || log.push(format!("{what} {}", STORE.get().map_or("none", |value| *value)))
+            move || log.push(format!("{what} {}", store()))
         };
         let ((promise, resolver), emitter) = (Promise::<()>::with_resolvers(), EventEmitter::new());
         let (outsider, waited) = (note("outsider"), promise.clone());
@@ -70,4 +79,111 @@ fn storages_are_apart_and_a_value_goes_with_the_last_work_that_sees_it() {
     });
     panic_of(|| STORE.run("a", || panic!("boom")));
     assert_eq!(STORE.get(), None);
+}
+
+/// What `on_uncaught` sees of the failures that `begin` sets going, in the order of the alphabet.
+fn uncaught(begin: impl AsyncFnOnce()) -> Vec<String> {
+    let mut seen = Log::record(async |log| {
+        on_uncaught(move |_| log.push(store()));
+        begin().await;
+    });
+    seen.sort();
+    seen
+}
+
+#[test]
+fn on_uncaught_sees_the_context_of_whatever_failed() {
+    let seen = uncaught(async || {
+        STORE.run("tick", || queue_tick(|| panic!()));
+        let interval = STORE.run("interval", || set_interval(ms(2), || panic!()));
+        set_timeout(ms(3), move || interval.clear());
+        STORE.run("handler", || Promise::ok(()).finally(|| panic!()));
+        let (promise, resolver) = Promise::<(), u8>::with_resolvers();
+        STORE.run("all", || Promise::all([promise]));
+        resolver.reject(1);
+        STORE.run("rejected", || Promise::<(), u8>::reject(2));
+        drop(STORE.run("job", || spawn_blocking(|| panic!())));
+        drop(STORE.run("file", || fs::remove_file("no such file")));
+        STORE.run("post", Remote::new).post(|| panic!()).unwrap();
+        set_immediate(|| panic!());
+    });
+    assert_eq!(seen.join(" "), "all file handler interval job none post rejected tick");
+}
+
+#[test]
+fn a_scope_that_is_given_up_is_dropped_in_its_context_and_one_that_ends_frees_it() {
+    let seen = Log::record(async |log| {
+        let guard = on_drop(|| log.push(store()));
+        let never_polled = STORE.scope("inner", pending::<()>().map(|()| drop(guard)));
+        STORE.run("outer", || drop(never_polled));
+
+        let value = Rc::new(());
+        let mut scope = HELD.scope(value.clone(), immediate());
+        (&mut scope).await;
+        log.push(Rc::strong_count(&value));
+    });
+    assert_eq!(seen, ["inner", "1"]);
+}
+
+#[test]
+fn a_scope_that_goes_to_another_thread_refuses_to_run_there_and_its_value_comes_home() {
+    let value = Rc::new(());
+    block_on(async {
+        let scope = HELD.scope(value.clone(), async {});
+        let message = thread::spawn(|| panic_of(|| scope.now_or_never())).join().unwrap();
+        assert!(message.contains("another thread"), "{message}");
+        assert_eq!(Rc::strong_count(&value), 2);
+        immediate().await;
+        assert_eq!(Rc::strong_count(&value), 1);
+    });
+}
+
+#[test]
+fn what_has_run_keeps_no_store() {
+    virtually().block_on(async {
+        let (value, never) = (Rc::new(()), Promise::<u8>::with_resolvers());
+        let kept = HELD.run(value.clone(), || {
+            let numbers = Generator::<u8>::new(async |out| Ok(_ = out.give(1).await));
+            let promises = [
+                Promise::ok(1).and_then(Promise::ok).finally(|| {}),
+                Promise::race([never.0.clone(), Promise::ok(1)]),
+                numbers.next().then(Option::unwrap),
+            ];
+            let waits = (never.0.clone().into_future(), spawn(immediate()));
+            (promises, numbers, waits, set_timeout(ms(1), || {}), set_immediate(|| {}))
+        });
+        sleep(ms(5)).await;
+        assert_eq!(Rc::strong_count(&value), 1);
+        drop(kept);
+    });
+}
+
+#[test]
+fn a_remote_frees_its_store_when_it_goes_or_its_loop_ends() {
+    let value = Rc::new(());
+    let _outliving = block_on(async {
+        let remotes = [(); 2].map(|()| HELD.run(value.clone(), Remote::unreferenced));
+        let [dropped, kept] = remotes;
+        drop(dropped);
+        immediate().await;
+        assert_eq!(Rc::strong_count(&value), 2);
+        kept
+    });
+    assert_eq!(Rc::strong_count(&value), 1);
+}
+
+#[test]
+fn a_long_chain_of_stores_and_promises_drops_on_a_small_stack() {
+    static PREVIOUS: AsyncLocalStorage<Promise<()>> = AsyncLocalStorage::new();
+    let run = || {
+        block_on(async {
+            for source in [|| Promise::ok(()), || Promise::with_resolvers().0] {
+                let link = |last, _| PREVIOUS.run(last, || source().then(|()| ()));
+                let chain = (0..100_000).fold(Promise::ok(()), link);
+                immediate().await;
+                drop(chain);
+            }
+        });
+    };
+    thread::Builder::new().stack_size(256 << 10).spawn(run).unwrap().join().unwrap();
 }

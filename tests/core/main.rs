@@ -1,5 +1,6 @@
 //! The executor, timers, the pool and files, through the public API.
 
+mod abort;
 mod auto_traits;
 mod chains;
 #[path = "../support/mod.rs"]
@@ -8,6 +9,7 @@ mod context;
 mod driving;
 mod files;
 mod hooks;
+mod join_set;
 mod misuse;
 mod order;
 mod panics;

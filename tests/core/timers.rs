@@ -307,3 +307,84 @@ fn an_interval_that_clears_itself_lets_go_of_its_closure_while_its_handle_lives(
     });
     assert_eq!(order, ["dropped", "later"]);
 }
+
+#[test]
+fn a_sleep_can_be_reset_to_sooner_or_later_before_or_after_it_has_fired() {
+    let order = Timed::record(async |log| {
+        let mut timer = sleep(HOUR);
+        timer.reset(now() + ms(5));
+        (&mut timer).await;
+        log.push("sooner");
+        timer.reset(now() + ms(5));
+        sleep(ms(10)).await;
+        timer.reset(now() + ms(5));
+        timer.await;
+        log.push("afresh");
+    });
+    assert_eq!(order, ["sooner@5", "afresh@20"]);
+}
+
+#[test]
+fn a_reset_keeps_the_waiting_task_and_the_ref_flag() {
+    let order = Timed::record(async |log| {
+        let timer = std::rc::Rc::new(std::cell::RefCell::new(sleep(ms(5))));
+        let shared = timer.clone();
+        set_timeout(ms(3), move || shared.borrow_mut().reset(now() + ms(5)));
+        std::future::poll_fn(|cx| std::pin::Pin::new(&mut *timer.borrow_mut()).poll(cx)).await;
+        log.push("waiter");
+        timer.borrow().set_ref(false);
+        timer.borrow_mut().reset(now() + HOUR);
+        on_exit(move |_| (log.push("exit"), drop(timer)).0);
+    });
+    assert_eq!(order, ["waiter@8", "exit@8"]);
+}
+
+#[test]
+fn a_sleep_can_be_reset_before_its_loop() {
+    let mut timer = sleep(HOUR);
+    timer.reset(std::time::Instant::now());
+    assert_eq!(block_on(timeout(HOUR / 60, timer)), Ok(()));
+}
+
+#[test]
+fn a_reset_interval_counts_from_the_reset_and_owes_no_ticks() {
+    let order = Timed::record(async |log| {
+        let mut beats = interval(ms(10));
+        sleep(ms(25)).await;
+        for _ in 0..2 {
+            beats.reset();
+            beats.tick().await;
+            log.push("tick");
+            testing::busy_wait(ms(3));
+        }
+        beats.tick().await;
+        log.push("tick");
+    });
+    assert_eq!(order, ["tick@35", "tick@48", "tick@58"]);
+}
+
+#[test]
+fn select_takes_our_futures_as_they_are_and_each_gives_its_result_once() {
+    let order = testing::Log::record(async |log| {
+        let (emitter, mut beats) = (EventEmitter::new(), interval(ms(3)));
+        let (mut timer, mut limit) =
+            (sleep(ms(1)), nodeloop::timeout_at(now() + ms(2), sleep(HOUR)));
+        let (mut tick, mut hop, mut check) = (next_tick(), microtask(), immediate());
+        let (mut promise, mut event) = (Promise::ok(()).into_future(), emitter.next_event());
+        let mut beat = beats.tick();
+        loop {
+            log.push(futures::select! {
+                () = tick => "tick",
+                () = hop => "microtask",
+                _ = promise => "promise",
+                () = check => "immediate",
+                () = timer => "sleep",
+                _ = limit => "timeout",
+                () = beat => (emitter.emit(()), "interval").1,
+                () = event => "event",
+                complete => break,
+            });
+        }
+    });
+    assert_eq!(order.join(" "), "tick microtask promise immediate sleep timeout interval event");
+}

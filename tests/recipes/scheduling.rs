@@ -56,6 +56,8 @@ pub async fn emitters(log: Log) {
     data.off(listener);
     data.emit(3);
     end.emit(());
+    end.clear();
+    log.push(end.emit(()));
 }
 
 pub async fn awaited_events(log: Log) {
@@ -171,6 +173,35 @@ pub async fn storage(log: Log) {
     queue_tick(show());
 }
 
+pub async fn abort_signals(log: Log) {
+    let (controller, other) = (AbortController::new(), AbortController::new());
+    let signal = controller.signal();
+    let either = AbortSignal::any([other.signal(), signal.clone()]);
+    let nested = AbortSignal::any([either.clone()]);
+    for (name, signal) in [("nested", &nested), ("either", &either), ("signal", &signal)] {
+        let (waiter, listener, nested) = (log.clone(), log.clone(), nested.clone());
+        let wait = signal.race(sleep(ms(60_000)));
+        spawn_eager(async move { waiter.push(format!("{name} {}", wait.await.unwrap_err())) });
+        signal.on_abort(move |_| listener.push(format!("{name} {}", nested.is_aborted())));
+    }
+    signal.on_abort(|_| unreachable!()).remove();
+    immediate().await;
+    ruler(&log);
+    controller.abort_with("stop");
+    other.abort_with("too late");
+    log.push(nested.check().unwrap_err());
+}
+
+pub async fn abort_limit(log: Log) {
+    let (heard, distant) = (log.clone(), log.later("distant"));
+    AbortSignal::timeout(ms(60_000)).on_abort(move |_| distant());
+    set_timeout(ms(5), log.later("earlier"));
+    let signal = AbortSignal::timeout(ms(5));
+    signal.on_abort(move |_| ruler(&heard));
+    let result = signal.race(sleep(ms(60_000))).await;
+    log.push(result == Err(AbortReason::TimedOut));
+}
+
 pub async fn abort_group(log: Log) {
     struct CleanUp(Log, &'static str);
     impl Drop for CleanUp {
@@ -179,9 +210,10 @@ pub async fn abort_group(log: Log) {
         }
     }
     let work = async |_clean_up: CleanUp| sleep(ms(60_000)).await;
-    let group = ["a", "b"].map(|name| spawn_eager(work(CleanUp(log.clone(), name))).abort_handle());
-    immediate().await;
-    ruler(&log);
-    group.iter().for_each(AbortHandle::abort);
+    let mut group = JoinSet::from_iter(["a", "b"].map(|name| work(CleanUp(log.clone(), name))));
+    let first = log.clone();
+    group.spawn(immediate().map(move |()| ruler(&first)));
+    group.join_next().await;
+    drop(group);
     log.push("aborted");
 }

@@ -65,6 +65,16 @@ const raise = (error) => {
   throw error;
 };
 
+/**
+ * A long timer, which is given up when `signal` is aborted.
+ * @type {(signal: AbortSignal) => Promise<void>}
+ */
+const race = (signal) =>
+  new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, 60_000);
+    signal.addEventListener('abort', () => (clearTimeout(timer), reject(signal.reason)));
+  });
+
 /** @type {Record<string, () => unknown>} */
 const twins = {
   callbacks: () =>
@@ -103,6 +113,7 @@ const twins = {
     emitter.emit('data', 2);
     emitter.off('data', listener).emit('data', 3);
     emitter.emit('end');
+    log(emitter.removeAllListeners().emit('end'));
   },
   awaited_events() {
     const emitter = new events.EventEmitter();
@@ -191,17 +202,40 @@ const twins = {
     storage.run('inside', () => setImmediate(show));
     process.nextTick(show);
   },
-  abort_group() {
+  abort_signals() {
+    const [controller, other] = [new AbortController(), new AbortController()];
+    const { signal } = controller;
+    const either = AbortSignal.any([other.signal, signal]);
+    const nested = AbortSignal.any([either]);
+    for (const [name, each] of Object.entries({ nested, either, signal })) {
+      race(each).catch((reason) => log(`${name} ${reason}`));
+      each.addEventListener('abort', () => log(`${name} ${nested.aborted}`));
+    }
+    signal.addEventListener('abort', raise);
+    signal.removeEventListener('abort', raise);
+    setImmediate(() => {
+      ruler();
+      controller.abort('stop');
+      other.abort('too late');
+      log(nested.reason);
+    });
+  },
+  abort_limit() {
+    AbortSignal.timeout(60_000).addEventListener('abort', later('distant'));
+    setTimeout(later('earlier'), 5);
+    const signal = AbortSignal.timeout(5);
+    signal.addEventListener('abort', ruler);
+    race(signal).catch((reason) => log(reason.name === 'TimeoutError'));
+  },
+  async abort_group() {
     const controller = new AbortController();
     for (const name of ['a', 'b']) {
       const timer = setTimeout(later('finished'), 60_000);
       controller.signal.addEventListener('abort', () => (clearTimeout(timer), log(name)));
     }
-    setImmediate(() => {
-      ruler();
-      controller.abort();
-      log('aborted');
-    });
+    await new Promise((resolve) => setImmediate(() => resolve(ruler())));
+    controller.abort();
+    log('aborted');
   },
   async files() {
     const folder = fs.mkdtempSync(`${os.tmpdir()}/twins-`);

@@ -16,4 +16,4 @@ mod timeout;
 pub use callback::{TimerHandle, set_interval, set_timeout, set_timeout_mut};
 pub use delay::js_delay;
 pub use future::{Interval, Sleep, Tick, interval, sleep, sleep_until};
-pub use timeout::{Elapsed, Timeout, timeout};
+pub use timeout::{Elapsed, Timeout, timeout, timeout_at};

@@ -21,6 +21,8 @@ struct Timers {
     latest: Duration,
     /// The delay of the timer whose callback is running.
     firing: Option<Delay>,
+    /// That timer is an interval, and has been reset. So the pass must not set it again.
+    was_reset: bool,
     /// The last deadline in some whole millisecond, so that poll finds it only once.
     group_end: Option<Duration>,
     in_pass: bool,
@@ -92,6 +94,18 @@ pub(crate) fn cancel(id: OpId) {
     });
 }
 
+/// Takes an awaited timer out of its list, before it is set afresh.
+pub(crate) fn withdraw(id: OpId) {
+    if !id.is_armed() {
+        return;
+    }
+    with(|timers| match timers.lists.unlink(id) {
+        Some(list) => timers.lists.delete_if_empty(list),
+        // Only an interval whose tick is running is armed, but in no list.
+        None => timers.was_reset = true,
+    });
+}
+
 impl Timers {
     const fn new() -> Self {
         Timers {
@@ -101,6 +115,7 @@ impl Timers {
             wake: None,
             latest: Duration::ZERO,
             firing: None,
+            was_reset: false,
             group_end: None,
             in_pass: false,
             overdue: Vec::new(),
@@ -143,7 +158,7 @@ impl Timers {
     fn take_due(&mut self, now: Duration) -> Option<(OpId, Duration, Delay)> {
         let (id, deadline) = self.due(now)?;
         let list = self.lists.unlink(id)?;
-        self.firing = Some(self.lists.delay_of(list));
+        (self.firing, self.was_reset) = (Some(self.lists.delay_of(list)), false);
         Some((id, deadline, self.firing?))
     }
 
@@ -256,7 +271,11 @@ fn run_list(pass: &Pass<'_>, now: Duration, node10: bool) -> bool {
             if node10 {
                 read_clock();
             }
-            with(|timers| timers.append(id, delay, delay.after(start)));
+            with(|timers| {
+                if !timers.was_reset {
+                    timers.append(id, delay, delay.after(start));
+                }
+            });
         }
         threw = fired.threw;
         if !node10 && !threw && with(|timers| timers.due(now).is_some()) {

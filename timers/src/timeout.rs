@@ -2,9 +2,10 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
+use futures_core::FusedFuture;
 use nodeloop_executor::source::Kind;
 use pin_project_lite::pin_project;
 
@@ -25,20 +26,40 @@ static TIMEOUT: Kind = Kind::new("timeout").on_cancel(pass::cancel);
 /// let result = nodeloop::block_on(timeout(Duration::from_millis(1), sleep(Duration::MAX)));
 /// assert!(result.is_err());
 /// ```
-#[doc(alias = "AbortSignal.timeout")]
 #[inline]
 #[track_caller]
 pub fn timeout<F: IntoFuture>(limit: Duration, future: F) -> Timeout<F::IntoFuture> {
     Timeout { timer: Some(Sleep::start(&TIMEOUT, limit)), future: future.into_future() }
 }
 
+/// Like [`timeout`], but it gives up at `deadline`, so that several steps can share one limit.
+///
+/// ```
+/// use nodeloop::{now, sleep, testing::Log, timeout_at};
+/// use std::time::Duration;
+///
+/// let steps = Log::record(async |log| {
+///     let deadline = now() + Duration::from_secs(5);
+///     for _ in 0..3 {
+///         log.push(timeout_at(deadline, sleep(Duration::from_secs(2))).await.is_ok());
+///     }
+/// });
+/// assert_eq!(steps, ["true", "true", "false"]);
+/// ```
+#[inline]
+#[track_caller]
+pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
+    Timeout { timer: Some(Sleep::until(&TIMEOUT, deadline)), future: future.into_future() }
+}
+
 pin_project! {
-    /// The future of [`timeout`].
+    /// The future of [`timeout`] and [`timeout_at`].
     #[derive(Debug)]
     #[must_use = "dropping it cancels the timer and drops the future"]
     pub struct Timeout<F> {
         #[pin]
         future: F,
+        // `None` once `future` has finished.
         timer: Option<Sleep>,
     }
 }
@@ -57,6 +78,12 @@ impl<F: Future> Future for Timeout<F> {
         let timer = this.timer.as_mut().expect("a `Timeout` was polled after it gave its result");
         ready!(Pin::new(timer).poll(cx));
         Poll::Ready(Err(Elapsed))
+    }
+}
+
+impl<F: Future> FusedFuture for Timeout<F> {
+    fn is_terminated(&self) -> bool {
+        self.timer.as_ref().is_none_or(Sleep::is_terminated)
     }
 }
 

@@ -2,15 +2,19 @@
 
 use std::any::Any;
 use std::fmt;
-use std::future::poll_fn;
 use std::marker::PhantomData;
-use std::pin::pin;
+use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Poll, ready};
 
-use crate::base::context::{AsyncContext, Frame};
-use crate::run::context::{capture, run_in};
+use futures_core::FusedFuture;
+use pin_project_lite::pin_project;
+
+use crate::base::context::{AsyncContext, Frame, Values};
+use crate::run::context::{capture, enter_values, run_in};
+use crate::run::thread_bound::ThreadBound;
 use crate::state::current;
 
 impl AsyncContext {
@@ -32,7 +36,8 @@ impl AsyncContext {
 ///
 /// As in Node, what counts is where a callback was scheduled, or a handler attached, and not who
 /// makes it run. A listener of an `EventEmitter` sees the value of whoever emits. The value does not
-/// cross to other threads, so a pool job sees none, but the code after its `.await` does.
+/// cross to other threads, so a pool job sees none, but the code after its `.await` does. It is dropped
+/// once the last work that sees it has run.
 ///
 /// ```
 /// use nodeloop::{AsyncLocalStorage, set_immediate, testing::Log};
@@ -61,35 +66,43 @@ impl<T: 'static> AsyncLocalStorage<T> {
 
     /// The value for the calling code.
     #[doc(alias = "getStore")]
+    #[inline]
     pub fn get(&self) -> Option<Rc<T>> {
-        let (frame, number) = (current().frame()?, self.number());
-        let (_, value) = frame.values.iter().find(|(of, _)| *of == number)?;
-        Rc::clone(value).downcast().ok()
+        Rc::clone(current().frame()?.values.get(self.number())?).downcast().ok()
     }
 
     /// Calls `f` now, with `value` set for it and for all that it begins.
     pub fn run<R>(&self, value: T, f: impl FnOnce() -> R) -> R {
-        self.context_with(Some(Rc::new(value))).run(f)
+        with_values(&self.context_with(Some(Rc::new(value))), f)
     }
 
     /// Calls `f` now, with no value.
     pub fn exit<R>(&self, f: impl FnOnce() -> R) -> R {
-        self.context_with(None).run(f)
+        with_values(&self.context_with(None), f)
     }
 
     /// Sets `value` for `future` and for all that it begins: `run` with an `async` function.
     ///
-    /// The result is not `Send`. Where that is needed, as in an axum handler, `run` a `spawn_eager`.
-    pub fn scope<F: IntoFuture>(
-        &self,
-        value: T,
-        future: F,
-    ) -> impl Future<Output = F::Output> + use<T, F> {
+    /// The result is `Send` if `future` is, whatever `T` is, so an axum middleware can await it.
+    ///
+    /// ```
+    /// use nodeloop::{AsyncLocalStorage, immediate};
+    ///
+    /// static REQUEST: AsyncLocalStorage<u32> = AsyncLocalStorage::new();
+    ///
+    /// let seen = nodeloop::block_on(REQUEST.scope(7, async {
+    ///     immediate().await;
+    ///     *REQUEST.get().unwrap()
+    /// }));
+    /// assert_eq!(seen, 7);
+    /// ```
+    ///
+    /// # Panics
+    /// The future panics if it is polled on another thread.
+    pub fn scope<F: IntoFuture>(&self, value: T, future: F) -> Scope<F::IntoFuture> {
         let context = self.context_with(Some(Rc::new(value)));
-        async move {
-            let mut future = pin!(context.run(|| future.into_future()));
-            poll_fn(|cx| context.run(|| future.as_mut().poll(cx))).await
-        }
+        let future = with_values(&context, || future.into_future());
+        Scope { future: Some(future), context: Some(ThreadBound::new(context)) }
     }
 
     fn number(&self) -> u64 {
@@ -97,16 +110,24 @@ impl<T: 'static> AsyncLocalStorage<T> {
         *self.number.get_or_init(|| NEXT.fetch_add(1, Ordering::Relaxed))
     }
 
-    /// A copy and not a chain, so that scopes nested without end take no more memory than one.
     fn context_with(&self, value: Option<Rc<dyn Any>>) -> AsyncContext {
-        let (frame, number) = (current().frame().unwrap_or_default(), self.number());
-        let others = frame.values.iter().filter(|(of, _)| *of != number).cloned();
+        let values = match current().frame() {
+            Some(frame) => frame.values.with(self.number(), value),
+            None => Values::default().with(self.number(), value),
+        };
         AsyncContext(Some(Rc::new(Frame {
-            values: others.chain(value.map(|value| (number, value))).collect(),
+            values,
             #[cfg(feature = "tracing")]
             span: None,
         })))
     }
+}
+
+/// Calls `f` with the values of `context`, in the caller's span.
+#[inline]
+fn with_values<R>(context: &AsyncContext, f: impl FnOnce() -> R) -> R {
+    let _entered = enter_values(current(), context);
+    f()
 }
 
 impl<T: 'static> Default for AsyncLocalStorage<T> {
@@ -118,5 +139,64 @@ impl<T: 'static> Default for AsyncLocalStorage<T> {
 impl<T> fmt::Debug for AsyncLocalStorage<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AsyncLocalStorage").finish_non_exhaustive()
+    }
+}
+
+pin_project! {
+    /// The future of [`AsyncLocalStorage::scope`]. If it is given up, the destructors of the future
+    /// inside it still see the value.
+    #[must_use = "futures do nothing unless they are awaited"]
+    pub struct Scope<F> {
+        // Both are `None` once the future has finished.
+        #[pin]
+        future: Option<F>,
+        context: Option<ThreadBound<AsyncContext>>,
+    }
+
+    impl<F> PinnedDrop for Scope<F> {
+        fn drop(this: Pin<&mut Self>) {
+            this.finish();
+        }
+    }
+}
+
+impl<F> Scope<F> {
+    /// Drops the future in its context, and then lets that go.
+    fn finish(self: Pin<&mut Self>) {
+        let mut this = self.project();
+        if let Some(context) = this.context.take().as_ref().and_then(ThreadBound::get) {
+            with_values(context, || this.future.set(None));
+        }
+    }
+}
+
+impl<F: Future> Future for Scope<F> {
+    type Output = F::Output;
+
+    #[track_caller]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.as_mut().project();
+        let (Some(future), Some(context)) = (this.future.as_pin_mut(), this.context) else {
+            panic!("a `Scope` was polled after it gave its result")
+        };
+        let context = context.get().expect(
+            "a `Scope` was polled on another thread than the one that has its value: call `scope` on \
+             the thread that awaits it",
+        );
+        let output = ready!(with_values(context, || future.poll(cx)));
+        self.finish();
+        Poll::Ready(output)
+    }
+}
+
+impl<F: Future> FusedFuture for Scope<F> {
+    fn is_terminated(&self) -> bool {
+        self.context.is_none()
+    }
+}
+
+impl<F> fmt::Debug for Scope<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
     }
 }

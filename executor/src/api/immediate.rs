@@ -4,6 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use futures_core::FusedFuture;
+
 use crate::api::source::op::Op;
 use crate::base::ids::OpId;
 use crate::base::kind::Kind;
@@ -33,7 +35,7 @@ static QUEUE_IN: Kind = Kind::new("queue_in");
 #[inline]
 #[track_caller]
 pub fn immediate() -> Immediate {
-    Immediate(Op::start(&IMMEDIATE, |id| id.queue(Phase::Check)))
+    Immediate { op: Op::start(&IMMEDIATE, |id| id.queue(Phase::Check)), is_done: false }
 }
 
 /// Runs `f` in the next check phase: `setImmediate`.
@@ -57,7 +59,7 @@ pub fn set_immediate(f: impl FnOnce() + 'static) -> ImmediateHandle {
 #[track_caller]
 pub fn yield_to(phase: Phase) -> Immediate {
     phase.assert_has_queue();
-    Immediate(Op::start(&YIELD_TO, move |id| id.queue(phase)))
+    Immediate { op: Op::start(&YIELD_TO, move |id| id.queue(phase)), is_done: false }
 }
 
 /// Like [`set_immediate`], but runs `f` in the next pass of `phase`.
@@ -73,7 +75,11 @@ pub fn queue_in(phase: Phase, f: impl FnOnce() + 'static) {
 /// The future of [`immediate`] and [`yield_to`].
 #[derive(Debug)]
 #[must_use = "dropping it cancels it; await it, or use its callback twin"]
-pub struct Immediate(Op);
+pub struct Immediate {
+    op: Op,
+    /// It has given its result.
+    is_done: bool,
+}
 
 impl Future for Immediate {
     type Output = ();
@@ -81,7 +87,13 @@ impl Future for Immediate {
     #[inline(always)]
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.0.poll(cx)
+        self.op.poll(cx).map(|()| self.is_done = true)
+    }
+}
+
+impl FusedFuture for Immediate {
+    fn is_terminated(&self) -> bool {
+        self.is_done
     }
 }
 

@@ -1,13 +1,20 @@
 //! Holding the loop by hand, and posting to it from other threads.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fmt;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use crate::api::source::local;
 use crate::api::source::op::Op;
+use crate::base::context::AsyncContext;
 use crate::base::ids::OpId;
 use crate::base::kind::Kind;
+use crate::run::bind::call_in;
+use crate::run::context::capture;
 use crate::state::inbox::{Door, Message};
-use crate::state::loop_for;
+use crate::state::{Core, loop_for};
 
 static KEEP_ALIVE: Kind = Kind::new("KeepAlive").on_cancel(|_| {});
 static REMOTE: Kind = Kind::new("Remote").on_cancel(|_| {});
@@ -38,7 +45,8 @@ impl Default for KeepAlive {
 
 /// Posts closures to a loop from any thread: Node's `MessagePort`, or a thread-safe function.
 ///
-/// It holds the loop until its last clone is dropped, and everything posted before then runs.
+/// It holds the loop until its last clone is dropped, and everything posted before then runs. The
+/// closures see the [`AsyncLocalStorage`](crate::AsyncLocalStorage) values of the code that made it.
 ///
 /// ```
 /// use nodeloop::{Phase, Remote, phase};
@@ -56,6 +64,34 @@ pub struct Remote(Arc<Link>);
 struct Link {
     door: Door,
     hold: Option<Op>,
+    /// Its key among the loop's `Makers`, unless it was made in the empty context.
+    maker: Option<u64>,
+}
+
+/// The context in which each of a loop's remotes was made. The loop keeps them, and frees them when it
+/// ends, since a remote may outlive it on another thread.
+#[derive(Default)]
+struct Makers(RefCell<BTreeMap<u64, AsyncContext>>);
+
+impl Makers {
+    fn of_this_loop() -> Rc<Makers> {
+        local(Rc::default)
+    }
+
+    fn add(&self, context: AsyncContext) -> u64 {
+        let mut contexts = self.0.borrow_mut();
+        let key = contexts.last_key_value().map_or(0, |(last, _)| last + 1);
+        contexts.insert(key, context);
+        key
+    }
+
+    fn get(&self, key: u64) -> AsyncContext {
+        self.0.borrow()[&key].clone()
+    }
+
+    fn remove(&self, key: u64) -> Option<AsyncContext> {
+        self.0.borrow_mut().remove(&key)
+    }
 }
 
 impl Remote {
@@ -65,8 +101,7 @@ impl Remote {
     /// On a thread with no loop.
     #[track_caller]
     pub fn new() -> Self {
-        let inbox = loop_for("Remote::new").inbox();
-        Remote(Arc::new(Link { door: Door::new(inbox), hold: Some(Op::start(&REMOTE, OpId::arm)) }))
+        Remote::to(loop_for("Remote::new"), Some(Op::start(&REMOTE, OpId::arm)))
     }
 
     /// A way to this thread's loop that does not hold it. What is posted through it is dropped unrun
@@ -76,8 +111,13 @@ impl Remote {
     /// On a thread with no loop.
     #[track_caller]
     pub fn unreferenced() -> Self {
-        let inbox = loop_for("Remote::unreferenced").inbox();
-        Remote(Arc::new(Link { door: Door::new(inbox), hold: None }))
+        Remote::to(loop_for("Remote::unreferenced"), None)
+    }
+
+    fn to(core: &Core, hold: Option<Op>) -> Self {
+        let context = capture(core);
+        let maker = context.0.is_some().then(|| Makers::of_this_loop().add(context));
+        Remote(Arc::new(Link { door: Door::new(core.inbox()), hold, maker }))
     }
 
     /// Runs `f` in the loop's poll phase, after what this thread posted earlier.
@@ -86,7 +126,11 @@ impl Remote {
     /// If the loop has ended; `f` is then dropped here.
     #[track_caller]
     pub fn post(&self, f: impl FnOnce() + Send + 'static) -> Result<(), LoopEnded> {
-        let message = Message::Post(Box::new(f), std::panic::Location::caller());
+        let f: Box<dyn FnOnce() + Send> = match self.0.maker {
+            Some(key) => Box::new(move || call_in(&Makers::of_this_loop().get(key), f)),
+            None => Box::new(f),
+        };
+        let message = Message::Post(f, std::panic::Location::caller());
         self.0.door.0.post(message).then_some(()).ok_or(LoopEnded)
     }
 }
@@ -100,9 +144,11 @@ impl Default for Remote {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        // Even on the loop's own thread the hold goes through the inbox, behind what was posted.
-        if let Some(hold) = self.hold.take() {
-            self.door.0.post(Message::Chore(Box::new(move || drop(hold))));
+        // Even on the loop's own thread this goes through the inbox, behind what was posted.
+        let (hold, maker) = (self.hold.take(), self.maker);
+        if hold.is_some() || maker.is_some() {
+            let release = move || drop((hold, maker.map(|key| Makers::of_this_loop().remove(key))));
+            self.door.0.post(Message::Chore(Box::new(release)));
         }
     }
 }

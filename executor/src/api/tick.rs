@@ -3,14 +3,17 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
+use futures_core::FusedFuture;
+
 use crate::api::early::{self, Release};
+use crate::base::context::AsyncContext;
 use crate::base::ids::LoopId;
 use crate::base::site::Caller;
 use crate::base::small_fn::SmallFn;
-use crate::run::context::bind;
+use crate::run::bind::{bind, bind_to};
 use crate::run::task::resume_through;
 use crate::run::waker::Waiter;
-use crate::state::ring::{DrainQueue, Item};
+use crate::state::ring::{DrainQueue, Item, Ring};
 use crate::state::{Core, current, has_loop, loop_for};
 
 /// Runs `f` once the current callback has returned, before any microtask: `process.nextTick`.
@@ -41,6 +44,15 @@ pub fn queue_microtask(f: impl FnOnce() + 'static) {
     let site = std::panic::Location::caller();
     let core = loop_for("queue_microtask");
     enqueue(core, DrainQueue::Microtask, Item::call(bind(core, f)), site);
+}
+
+/// As [`queue_microtask`], but `f` runs in `context`, and not in the caller's.
+#[inline(always)]
+#[track_caller]
+pub fn queue_microtask_in(context: AsyncContext, f: impl FnOnce() + 'static) {
+    let site = std::panic::Location::caller();
+    let core = loop_for("queue_microtask");
+    enqueue(core, DrainQueue::Microtask, Item::call(bind_to(context, f)), site);
 }
 
 /// Resumes where a [`queue_tick`] callback would run: `process.nextTick`.
@@ -90,8 +102,13 @@ fn enqueue(core: &Core, queue: DrainQueue, item: Item, site: Caller) -> u64 {
 #[derive(Debug)]
 struct Place {
     home: LoopId,
+    /// Its number in the queue, or `FINISHED`.
     place: u64,
 }
+
+/// The place of a future that has given its result. A flag would keep it from being returned in
+/// registers.
+const FINISHED: u64 = u64::MAX;
 
 impl Place {
     #[inline(always)]
@@ -118,7 +135,8 @@ impl Place {
         }
         let core = current();
         let ring = core.ring(queue);
-        if ring.has_passed(self.place) {
+        if self.is_over(ring) {
+            self.place = FINISHED;
             return Poll::Ready(());
         }
         let old = match Waiter::of(core, cx.waker()) {
@@ -129,12 +147,18 @@ impl Place {
         Poll::Pending
     }
 
+    /// Whether its turn has come.
+    #[inline(always)]
+    fn is_over(&self, ring: &Ring) -> bool {
+        self.place == FINISHED || ring.has_passed(self.place)
+    }
+
     #[inline(always)]
     fn cancel(&mut self, queue: DrainQueue) {
         if self.home.is_current() {
             let core = current();
             let ring = core.ring(queue);
-            if !ring.has_passed(self.place) {
+            if !self.is_over(ring) {
                 drop(ring.replace(self.place, Item::Vacant).into_callback());
             }
         } else if self.home == LoopId::EARLY {
@@ -163,6 +187,12 @@ macro_rules! drain_future {
             #[track_caller]
             fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
                 self.0.poll($queue, cx)
+            }
+        }
+
+        impl FusedFuture for $name {
+            fn is_terminated(&self) -> bool {
+                self.0.place == FINISHED
             }
         }
 

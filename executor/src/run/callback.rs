@@ -6,6 +6,7 @@ use crate::base::ids::TaskKey;
 use crate::base::kind::Kind;
 use crate::base::panic::{Payload, Uncaught, Unprinted};
 use crate::base::small_fn::SmallFn;
+use crate::run::context::run_in;
 use crate::run::guard::{discard, fail, guarded, own_tokio_budget};
 use crate::run::observe;
 use crate::state::observers::Trigger;
@@ -57,10 +58,9 @@ pub(crate) fn report_thrown(core: &Core) -> bool {
 
 #[cold]
 fn report_each(core: &Core) {
-    while let Some(payload) = core.panics.pop_thrown() {
-        if let Err(payload) = offer_to_handlers(core, payload) {
-            fail(core, payload);
-        }
+    while let Some((payload, context)) = core.panics.pop_thrown() {
+        run_in(&context, || offer_to_handlers(core, payload).unwrap_or_else(|it| fail(core, it)));
+        discard(core, context);
     }
     core.set(THROWN, false);
 }

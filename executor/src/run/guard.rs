@@ -5,6 +5,7 @@ use std::{fmt, thread};
 
 use crate::base::ids::LoopId;
 use crate::base::panic::{PANIC_CODE, Payload, explain_panic, printed, uncaught_error};
+use crate::run::context::capture;
 use crate::state::inbox::Message;
 use crate::state::{Core, HALTED, THROWN, current, has_loop, registry};
 
@@ -23,13 +24,13 @@ pub(crate) fn catch<R>(core: &Core, f: impl FnOnce() -> R) -> Option<R> {
     catch_unwind(AssertUnwindSafe(f)).map_err(|payload| throw(core, payload)).ok()
 }
 
-/// Keeps an uncaught panic until the current callback has returned. With no loop to report it, it
-/// goes on unwinding.
+/// Keeps an uncaught panic, with the current context, until the current callback has returned. With no
+/// loop to report it, it goes on unwinding.
 #[cold]
 pub(crate) fn throw(core: &Core, payload: Payload) {
     explain_panic(&*payload);
     if has_loop() {
-        core.panics.push_thrown(payload);
+        core.panics.push_thrown(payload, capture(core));
         core.set(THROWN, true);
         core.notify_host();
     } else if !thread::panicking() {

@@ -16,11 +16,13 @@
 //! | `op` | Polling, firing, clearing and releasing an op |
 //! | `task`, `outcome` | One poll of a task, aborting it, and its result |
 //! | `waker` | Where a wake goes. It only queues |
-//! | `callback` | Running one callback, and then reporting what it threw |
-//! | `context` | Carrying `AsyncLocalStorage` to callbacks |
+//! | `callback`, `bind` | Running one callback, and then reporting what it threw; tying one to a context |
+//! | `thread_bound` | Letting a context travel inside a future that is `Send` |
 //! | `observe` | Telling the observers |
 //! | `guard` | Catching a panic, dropping a user's value, halting the loop |
+//! | `context` | Capturing the values of `AsyncLocalStorage` and the span, and running in them |
 
+pub mod bind;
 pub mod callback;
 pub mod context;
 pub mod drain;
@@ -34,6 +36,7 @@ pub mod phase;
 pub mod poll;
 pub mod sleep;
 pub mod task;
+pub mod thread_bound;
 #[cfg(feature = "tokio")]
 pub mod tokio;
 pub mod turn;

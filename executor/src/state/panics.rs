@@ -4,12 +4,13 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
+use crate::base::context::AsyncContext;
 use crate::base::ids::LoopId;
 use crate::base::panic::Payload;
 
 pub(crate) struct Panics {
-    /// Uncaught panics, reported once the current callback has returned.
-    thrown: RefCell<VecDeque<Payload>>,
+    /// Uncaught panics, reported once the current callback has returned, each in its context.
+    thrown: RefCell<VecDeque<(Payload, AsyncContext)>>,
     /// The panic that ends the loop.
     fatal: RefCell<Option<Payload>>,
     /// The code for the exit hooks, once the loop has been halted.
@@ -36,12 +37,12 @@ impl Panics {
         }
     }
 
-    pub fn push_thrown(&self, payload: Payload) {
-        self.thrown.borrow_mut().push_back(payload);
+    pub fn push_thrown(&self, payload: Payload, context: AsyncContext) {
+        self.thrown.borrow_mut().push_back((payload, context));
     }
 
     /// It frees the queue with its last panic, since the thread's state has no destructor.
-    pub fn pop_thrown(&self) -> Option<Payload> {
+    pub fn pop_thrown(&self) -> Option<(Payload, AsyncContext)> {
         let payload = self.thrown.borrow_mut().pop_front();
         payload.or_else(|| self.thrown.take().pop_front())
     }

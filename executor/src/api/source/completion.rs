@@ -6,18 +6,43 @@ use std::task::{Context, Poll, ready};
 use std::{fmt, thread};
 
 use crate::api::source::op::Op;
+use crate::base::context::AsyncContext;
 use crate::base::ids::{LoopId, OpId};
 use crate::base::kind::Kind;
 use crate::base::phase::Phase;
+use crate::run::context::{capture, run_in};
 use crate::run::outcome::Outcome;
 use crate::run::sleep::order_messages;
+use crate::run::thread_bound::ThreadBound;
 use crate::state::current;
 use crate::state::inbox::{Inbox, Message};
 use crate::state::pool_jobs::{Delivery, Done};
 
 static COMPLETION: Kind = Kind::new("completion");
 
-type Shared<T> = Arc<Mutex<Option<Outcome<T>>>>;
+type Shared<T> = Arc<Mutex<Slot<T>>>;
+
+/// Where the result waits to be taken.
+struct Slot<T> {
+    outcome: Option<Outcome<T>>,
+    /// That of the code which began the work, unless it was the empty one.
+    context: Option<ThreadBound<AsyncContext>>,
+}
+
+fn new_slot<T>() -> Shared<T> {
+    let context = Some(capture(current())).filter(|it| it.0.is_some()).map(ThreadBound::new);
+    Arc::new(Mutex::new(Slot { outcome: None, context }))
+}
+
+impl<T> Drop for Slot<T> {
+    /// A failure that nobody has taken reports itself as it is dropped, and `on_uncaught` has to see
+    /// whose it was.
+    fn drop(&mut self) {
+        if let Some(context) = self.context.as_ref().and_then(ThreadBound::get) {
+            run_in(context, || self.outcome = None);
+        }
+    }
+}
 
 /// How many steps Node takes for a piece of work. Only a turn of the loop starts the next one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +66,7 @@ pub enum Steps {
 pub fn completion<T: Send + 'static>(phase: Phase) -> (Completer<T>, Completion<T>) {
     phase.assert_has_queue();
     let op = Op::new(&COMPLETION, std::panic::Location::caller());
-    let result = Shared::default();
+    let result = new_slot();
     let completer = Completer::new(op.id(), &COMPLETION, phase, Steps::One, Arc::clone(&result));
     (completer, Completion { op, result, is_pool_job: false })
 }
@@ -94,7 +119,7 @@ impl<T: Send + 'static> Completer<T> {
 
     fn send(&mut self, outcome: Option<Outcome<T>>) {
         if let Some(result) = self.result.take() {
-            *result.lock().unwrap_or_else(PoisonError::into_inner) = outcome;
+            result.lock().unwrap_or_else(PoisonError::into_inner).outcome = outcome;
             self.inbox.post(Message::Complete(Done { delivery: self.delivery, result }));
         }
     }
@@ -133,7 +158,7 @@ impl<T: Send + 'static> Completion<T> {
         steps: Steps,
         begin: impl FnOnce(Completer<T>) + Send + 'static,
     ) -> Self {
-        let result = Shared::default();
+        let result = new_slot();
         let shared = Arc::clone(&result);
         let op = Op::start_at(kind, site, move |id| {
             begin(Completer::new(id, kind, Phase::Poll, steps, shared))
@@ -144,7 +169,10 @@ impl<T: Send + 'static> Completion<T> {
 
 impl<T> Completion<T> {
     fn take(&self) -> Option<Outcome<T>> {
-        self.result.lock().unwrap_or_else(PoisonError::into_inner).take()
+        let mut slot = self.result.lock().unwrap_or_else(PoisonError::into_inner);
+        let (outcome, _context) = (slot.outcome.take(), slot.context.take());
+        drop(slot);
+        outcome
     }
 }
 

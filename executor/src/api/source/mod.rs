@@ -15,13 +15,18 @@ use std::time::{Duration, Instant};
 pub use crate::api::source::completion::{Completer, Completion, Steps, completion};
 pub use crate::api::source::op::Op;
 pub use crate::api::spawn::start_task;
+#[doc(hidden)]
+pub use crate::api::tick::queue_microtask_in;
 pub use crate::api::time::idle_time;
+use crate::base::context::AsyncContext;
 pub use crate::base::ids::{LoopId, OpId};
 pub use crate::base::kind::Kind;
 pub use crate::base::panic::{explain_panic, panic_text, uncaught_error};
 use crate::base::phase::{Compat, Phase};
 pub use crate::base::spin::Spin;
 pub use crate::base::traits::{Chooser, Fired, Pass, PendingJob, Reactor, Source, Wait};
+#[doc(hidden)]
+pub use crate::run::thread_bound::ThreadBound;
 use crate::run::{self, guard, virtual_time};
 pub use crate::state::clock::LONGEST;
 pub use crate::state::outside::HelperThread;
@@ -175,6 +180,20 @@ pub fn resume(waker: Waker) {
 #[inline]
 pub fn local_waker(waker: &Waker) -> Waker {
     run::waker::uncounted(current(), waker)
+}
+
+/// As [`start_task`], but the task runs in `context`, and not in the caller's.
+#[doc(hidden)]
+#[track_caller]
+pub fn start_task_in(context: &AsyncContext, future: impl Future<Output = ()> + 'static) {
+    let _entered = run::context::enter(current(), context);
+    start_task(future);
+}
+
+/// Calls a user's closure as part of the calling callback. A panic in it is an uncaught panic.
+#[doc(hidden)]
+pub fn guarded(f: impl FnOnce()) {
+    guard::guarded(current(), f);
 }
 
 /// Drops a user's value as the loop does: a panic in its destructor is an uncaught panic, and a

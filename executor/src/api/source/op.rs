@@ -10,7 +10,7 @@ use crate::base::ids::{LoopId, OpId};
 use crate::base::kind::Kind;
 use crate::base::phase::Phase;
 use crate::base::site::Caller;
-use crate::run::{self, context};
+use crate::run::{self, bind};
 use crate::state::ops::{Action, REPEATS, SPENT};
 use crate::state::{Core, current, has_loop, loop_for};
 
@@ -149,6 +149,24 @@ impl Op {
         Op(key(LoopId::EARLY, OpId::from_bits(early::defer(Box::new(start), Release::of(kind)))))
     }
 
+    /// Has an awaitable op begin again: it forgets that it has fired, and `start` puts it in line.
+    ///
+    /// The task that waits for it, and its ref flag, stay. But away from its loop, it is replaced by a
+    /// new op of `kind`.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn restart(&mut self, kind: &'static Kind, start: impl FnOnce(OpId) + Send + 'static) {
+        if self.home() == LoopId::EARLY && has_loop() {
+            self.claim();
+        }
+        if self.home().is_current() {
+            current().ops.with(self.id(), |entry| entry.fired = 0);
+            start(self.id());
+        } else {
+            *self = Op::start(kind, start);
+        }
+    }
+
     /// An op that calls `f` when it fires. It is not armed yet.
     ///
     /// # Panics
@@ -158,7 +176,7 @@ impl Op {
     pub fn once(kind: &'static Kind, f: impl FnOnce() + 'static) -> Op {
         let site = std::panic::Location::caller();
         let core = loop_for(kind.name);
-        Op::insert(core, kind, site, Some(Action::Once(Box::new(context::bind(core, f)))))
+        Op::insert(core, kind, site, Some(Action::Once(Box::new(bind::bind(core, f)))))
     }
 
     /// An op that calls `f` each time that it fires. It is not armed yet.
@@ -170,7 +188,7 @@ impl Op {
     pub fn repeating(kind: &'static Kind, f: impl FnMut() + 'static) -> Op {
         let site = std::panic::Location::caller();
         let core = loop_for(kind.name);
-        let action = Action::Repeat(context::bind_repeating(core, Box::new(f)));
+        let action = Action::Repeat(bind::bind_repeating(core, Box::new(f)));
         Op::insert(core, kind, site, Some(action))
     }
 
@@ -243,10 +261,17 @@ impl Op {
     #[track_caller]
     fn poll_taking(&mut self, firings: u32, cx: &mut Context<'_>) -> Poll<()> {
         if !self.home().is_current() {
-            let (home, number) = early::claim(self.home(), self.id().bits());
-            self.0 = key(home, OpId::from_bits(number as u32));
+            self.claim();
         }
         run::op::poll(current(), self.id(), firings, cx.waker())
+    }
+
+    /// Finds an op that was made before its loop, and panics for one of another loop.
+    #[inline(always)]
+    #[track_caller]
+    fn claim(&mut self) {
+        let (home, number) = early::claim(self.home(), self.id().bits());
+        self.0 = key(home, OpId::from_bits(number as u32));
     }
 
     #[cold]
