@@ -2,7 +2,7 @@
 // `assert`.
 
 const { checkFunction } = require('./errors');
-const { inspect } = require('./util');
+const { inspect } = require('./inspect');
 
 /** @typedef {string | Error | undefined} Message */
 
@@ -37,6 +37,7 @@ function isDeepEqual(a, b, seen = new Map()) {
     };
     if (![...a].every(take) || unmatched.length > 0) return false;
   }
+  if (a instanceof ArrayBuffer && !same(new Uint8Array(a), new Uint8Array(b))) return false;
   if (Array.isArray(a) && a.length !== b.length) return false;
   if ((a instanceof Error || a instanceof RegExp) && String(a) !== String(b)) return false;
   if (!Object.is(primitiveOf(a), primitiveOf(b))) return false;
@@ -106,7 +107,7 @@ function ifError(error) {
 /** @type {(a: unknown, b: unknown) => boolean} */
 const isLooselyEqual = (a, b) => a == b || Object.is(a, b); // eslint-disable-line eqeqeq
 
-module.exports = Object.assign(ok, {
+const assert = Object.assign(ok, {
   AssertionError,
   ok,
   fail,
@@ -120,4 +121,15 @@ module.exports = Object.assign(ok, {
   deepStrictEqual: comparison('to equal deeply', isDeepEqual),
   notDeepStrictEqual: comparison('not to equal deeply', (a, b) => !isDeepEqual(a, b)),
   match: comparison('to match', (text, pattern) => pattern.test(text)),
+});
+
+const strict = Object.assign(ok.bind(null), assert, {
+  equal: assert.strictEqual,
+  notEqual: assert.notStrictEqual,
+  deepEqual: assert.deepStrictEqual,
+  notDeepEqual: assert.notDeepStrictEqual,
+});
+
+module.exports = Object.assign(assert, {
+  strict: require('./missing').addMissing('assert', strict),
 });

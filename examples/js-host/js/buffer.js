@@ -139,7 +139,7 @@ class Buffer extends Uint8Array {
   }
 }
 addMissing('Buffer', Buffer);
-addMissing('buffer', Buffer.prototype);
+addMissing('Buffer.prototype', Buffer.prototype);
 
 /**
  * What a writer sends for `data`. Anything but text or bytes is an error.

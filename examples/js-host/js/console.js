@@ -1,7 +1,7 @@
 'use strict';
 // `console`.
 
-const { format } = require('./util');
+const { format } = require('./inspect');
 
 /** @type {(isError: boolean) => (...values: unknown[]) => void} */
 const printer =
@@ -13,10 +13,11 @@ const [log, error] = [printer(false), printer(true)];
 /** When each label of `console.time` began. @type {Map<string, number>} */
 const began = new Map();
 
-function timeLog(label = 'default') {
+/** @param {unknown[]} data */
+function timeLog(label = 'default', ...data) {
   const since = began.get(label);
   if (since === undefined) error(`Warning: No such label '${label}'`);
-  else log(`${label}: ${Number((host.now() - since).toFixed(3))}ms`);
+  else log('%s: %dms', label, (host.now() - since).toFixed(3), ...data);
 }
 
 module.exports = {

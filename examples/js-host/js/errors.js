@@ -8,13 +8,35 @@
  */
 const withCode = (code, error) => Object.assign(error, { code });
 
+/** How Node's messages describe a wrong value. @param {any} value */
+function describe(value) {
+  const { inspect } = require('./inspect');
+  if (value === null || value === undefined) return String(value);
+  if (typeof value === 'function') return `function ${value.name}`;
+  if (typeof value !== 'object') return `type ${typeof value} (${inspect(value)})`;
+  return value.constructor?.name ? `an instance of ${value.constructor.name}` : inspect(value);
+}
+
+/** @param {string} message */
+const typeError = (message) => withCode('ERR_INVALID_ARG_TYPE', new TypeError(message));
+
 /** @type {(name: string, type: string, value: unknown) => Error} */
 function invalidType(name, type, value) {
-  const shown = require('./util').inspect(value);
-  const primitive = value !== null && value !== undefined && Object(value) !== value;
-  const received = primitive ? `type ${typeof value} (${shown})` : shown;
-  const message = `The "${name}" argument must be of type ${type}. Received ${received}`;
-  return withCode('ERR_INVALID_ARG_TYPE', new TypeError(message));
+  const role = name.includes('.') ? 'property' : 'argument';
+  return typeError(`The "${name}" ${role} must be of type ${type}. Received ${describe(value)}`);
+}
+
+/** @param {{reason: unknown} | undefined} signal */
+function abortError(signal) {
+  const error = new Error('The operation was aborted', { cause: signal?.reason });
+  error.name = 'AbortError';
+  return withCode('ABORT_ERR', error);
+}
+
+/** @type {(value: unknown, name: string) => boolean} */
+function checkBoolean(value, name) {
+  if (typeof value !== 'boolean') throw invalidType(name, 'boolean', value);
+  return value;
 }
 
 /** @type {<F>(value: F, name?: string) => F} */
@@ -59,4 +81,14 @@ function systemError([kind, message], syscall, path) {
   return Object.assign(error, { code, syscall, path });
 }
 
-module.exports = { checkFunction, checkNumber, checkString, invalidType, systemError, withCode };
+module.exports = {
+  abortError,
+  checkBoolean,
+  typeError,
+  checkFunction,
+  checkNumber,
+  checkString,
+  invalidType,
+  systemError,
+  withCode,
+};

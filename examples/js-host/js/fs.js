@@ -3,7 +3,7 @@
 
 const { Buffer, bytesOf, present } = require('./buffer');
 const { checkFunction, checkString, systemError } = require('./errors');
-const { checkOptions, missing } = require('./missing');
+const { addMissing, checkOptions, missing } = require('./missing');
 
 /** @typedef {[request: Omit<FileRequest, 'path'>, finish?: (value: any) => unknown]} Call */
 
@@ -29,12 +29,13 @@ const writing = (name, usualFlag) => (data, options) => {
 };
 
 /** @param {Metadata} metadata */
-const statsOf = ({ size, mtimeMs, isFile, isDirectory }) => ({
-  size,
-  mtimeMs,
-  isFile: () => isFile,
-  isDirectory: () => isDirectory,
-});
+const statsOf = ({ size, mtimeMs, isFile, isDirectory }) =>
+  addMissing('stats', {
+    size,
+    mtimeMs,
+    isFile: () => isFile,
+    isDirectory: () => isDirectory,
+  });
 
 /** Each is given the arguments after the path. @type {Record<string, (...args: any[]) => Call>} */
 const CALLS = {
@@ -98,6 +99,8 @@ for (const [name, describe] of Object.entries(CALLS)) {
     return finish?.(value);
   };
 }
+
+addMissing('fs/promises', fs.promises);
 
 let descriptors = 16;
 

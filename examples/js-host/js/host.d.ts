@@ -4,16 +4,30 @@ declare const host: {
   setTimeout(callback: () => void, delay: number): TimerHandle;
   setInterval(callback: () => void, period: number): TimerHandle;
   setImmediate(callback: () => void): ImmediateHandle;
-  /** Calls back in the next poll phase, or in the next close phase. */
-  post(callback: () => void): void;
+  /** The number of a new port. */
+  openPort(): number;
+  /** Calls back in the poll phase, in the turn of the port with this number. */
+  post(port: number, callback: () => void): void;
+  /** Calls back in the next close phase. */
   closeSoon(callback: () => void): void;
 
   isTraced: boolean;
-  /** The stores of the running code. */
-  frame(): Map<object, unknown> | undefined;
-  runInFrame(frame: Map<object, unknown>, callback: () => unknown): unknown;
-  /** A job that says that the next one is of this kind, and of the caller's line and frame. */
-  announcer(kind: string): () => void;
+  /** The stores of the running code. They are its own until it returns to the loop. */
+  frame(): Frame;
+  setFrame(frame: Frame): void;
+  /** From now on, notes where each job was queued. */
+  followJobs(): void;
+  /** Called by a job, this says that the next one has this kind, frame and line. */
+  announce(kind: string, frame: Frame, place: Place | undefined): void;
+  /** The kind of the running job, if it has been given one. */
+  jobKind(): string | undefined;
+  /** In a trace, the line that scheduled the running code. */
+  jobPlace(): Place | undefined;
+  nameJob(kind: string): void;
+  /** Returns a function, after whose call a trace puts output down to the callback that runs now. */
+  culprit(): () => void;
+  /** `undefined` while it is pending. */
+  promiseResult(promise: Promise<unknown>): { value: unknown; isRejected: boolean } | undefined;
 
   file(request: FileRequest, callback: (result: HostResult<any>) => void): void;
   fileSync(request: FileRequest): HostResult<any>;
@@ -40,8 +54,11 @@ declare const host: {
   cores: number;
   cwd: string;
   tmpdir: string;
-  /** The script's path, and then its arguments. */
+  arch: string;
+  /** The script's path, or `[eval]` or `[stdin]`, and then its arguments. */
   argv: string[];
+  /** The script's text, if it has no file. */
+  source: string | undefined;
   /** On the virtual clock, the date at which that started. */
   virtualEpoch: number | undefined;
   /** Ends the loop. The script is interrupted soon after. */
@@ -55,9 +72,12 @@ declare const host: {
   countTo(limit: number): void;
 
   builtInSource(name: string): string;
-  instrument(source: string): string;
+  /** What the engine is to run for a file's `source`, between `head` and `tail`. */
+  instrument(file: string, head: string, source: string, tail: string): string;
+  /** The column in the file itself, for one in what `instrument` made of it. */
+  column(file: string, line: number, column: number): number | undefined;
   runModule(name: string, description: ModuleDescription): Promise<unknown>;
-  compile(parameters: string, source: string, file: string): Function;
+  evaluate(source: string, file: string): any;
   /** The real path of `name`, seen from `folder`, if it is a file. */
   findFile(folder: string, name: string): string | undefined;
   parent(path: string): string | undefined;
@@ -120,10 +140,32 @@ interface SocketHandle {
 interface ModuleDescription {
   source: string;
   /** Its `import.meta`. */
-  meta: Record<string, string>;
+  meta: Record<string, unknown>;
 }
+
+/** The store of each `AsyncLocalStorage`. */
+type Frame = Map<object, unknown> | undefined;
+type Place = [file: string, line: number];
 
 type Listener = ((...args: any[]) => unknown) & { listener?: Listener };
 
 /** QuickJS's own, which shares a queue with the promises. */
 declare function queueMicrotask(callback: () => void): void;
+
+declare class DOMException extends Error {
+  constructor(message: string, name: string);
+}
+
+/** One call on the stack. */
+interface CallSite {
+  getFileName(): string | null;
+  getFunction(): Function | null;
+  getFunctionName(): string | null;
+  getLineNumber(): number;
+  getColumnNumber(): number;
+}
+
+interface ErrorConstructor {
+  prepareStackTrace?: (error: Error, calls: CallSite[]) => unknown;
+  stackTraceLimit: number;
+}

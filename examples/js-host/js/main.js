@@ -10,15 +10,16 @@ function require(path) {
   let module = builtIns.get(name);
   if (!module) {
     builtIns.set(name, (module = { exports: {} }));
-    const source = host.builtInSource(name);
-    host.compile('module, require, host', source, `js-host:${name}`)(module, require, host);
+    const source = `(function (module, require, host) {${host.builtInSource(name)}})`;
+    host.evaluate(source, `js-host:${name}`)(module, require, host);
   }
   return /** @type {any} */ (module.exports);
 }
 
+const { place } = require('./stack');
 const { addMissing } = require('./missing');
 const { awaiting, iterating, queueMicrotask: queueJob } = require('./context');
-const { hooks: moduleHooks, imported, importing } = require('./modules');
+const { BUILT_IN_NAMES, hooks: moduleHooks, imported, importing } = require('./modules');
 const { process, hooks } = require('./process');
 
 Object.assign(globalThis, require('./timers'), {
@@ -29,22 +30,47 @@ Object.assign(globalThis, require('./timers'), {
 });
 const counting = (/** @type {number} */ limit) => (host.countTo(limit), 0);
 Object.defineProperty(globalThis, '__host', {
-  value: { awaiting, counting, iterating, imported, importing },
+  value: {
+    awaiting,
+    counting,
+    iterating,
+    imported,
+    importing,
+    ...require('./require-esm').callbacks,
+  },
 });
 Object.defineProperty(globalThis, 'performance', {
   value: addMissing('performance', { now: host.now, timeOrigin: host.virtualEpoch ?? Date.now() }),
 });
+
+/** @type {(name: string, get: () => unknown) => void} */
+function addLazyGlobal(name, get) {
+  const set = (/** @type {unknown} */ value) => addLazyGlobal(name, () => value);
+  Object.defineProperty(globalThis, name, { get, set, configurable: true });
+}
 
 // A search starts an engine for each run, so what few scripts use is loaded when it is asked for.
 const LAZY = {
   AbortController: './abort',
   AbortSignal: './abort',
   Buffer: './buffer',
+  CustomEvent: './event-target',
+  Event: './event-target',
+  EventTarget: './event-target',
   MessageChannel: './messages',
+  MessageEvent: './messages',
+  MessagePort: './messages',
+  structuredClone: './messages',
 };
 for (const [name, path] of Object.entries(LAZY)) {
-  Object.defineProperty(globalThis, name, { get: () => require(path)[name], configurable: true });
+  addLazyGlobal(name, () => require(path)[name]);
 }
+if (host.argv[0] === '[eval]') {
+  for (const name of BUILT_IN_NAMES.filter((name) => !(name in globalThis))) {
+    addLazyGlobal(name, () => imported(`node:${name}`));
+  }
+}
+Object.defineProperty(globalThis, Symbol.toStringTag, { value: 'global' });
 addMissing('globalThis', globalThis);
 
 const epoch = host.virtualEpoch;
@@ -61,10 +87,5 @@ if (epoch !== undefined) {
 module.exports = {
   ...hooks,
   ...moduleHooks,
-  /** The file and line of the innermost call that is not one of ours. */
-  site() {
-    const frames = [...String(new Error().stack).matchAll(/ at (?:.*? \()?(.+):(\d+):\d+\)?$/gm)];
-    const [, file, line] = frames.find(([, file]) => !file.startsWith('js-host:')) ?? frames[1];
-    return [file, Number(line)];
-  },
+  site: place,
 };

@@ -2,52 +2,42 @@
 // The parts of Node that js-host lacks. Using one says so, even if the script catches the error.
 
 const { invalidType, withCode } = require('./errors');
-
-/** @type {Record<string, string>} */
-const MEMBERS = {
-  globalThis:
-    'fetch structuredClone URL URLSearchParams TextEncoder TextDecoder EventTarget Event Blob ' +
-    'BroadcastChannel WebSocket ReadableStream WritableStream PerformanceObserver',
-  Buffer: 'compare copyBytesFrom',
-  buffer: 'compare write readUInt8 readUInt16BE readUInt32BE readInt32BE writeUInt8 writeUInt32BE',
-  console: 'table assert count dir group groupEnd trace clear',
-  performance: 'mark measure eventLoopUtilization timerify',
-  process: 'memoryUsage cpuUsage kill chdir abort getActiveResourcesInfo binding',
-  async_hooks: 'createHook executionAsyncId triggerAsyncId AsyncResource',
-  crypto: 'createHash createHmac createCipheriv randomBytes randomFill randomUUID scrypt',
-  events: 'getEventListeners setMaxListeners addAbortListener',
-  fs: 'createWriteStream watch watchFile read write rename copyFile rm rmSync openSync lstat',
-  'fs/promises': 'open watch rename copyFile rm lstat',
-  net: 'isIP BlockList',
-  os: 'freemem totalmem hostname homedir loadavg uptime networkInterfaces',
-  path: 'parse format relative',
-  perf_hooks: 'monitorEventLoopDelay PerformanceObserver createHistogram',
-  url: 'parse format pathToFileURL URL',
-  util: 'callbackify debuglog deprecate parseArgs styleText',
-  worker_threads: 'Worker BroadcastChannel receiveMessageOnPort',
-};
-
-const MODULES =
-  'child_process cluster dgram diagnostics_channel dns domain http http2 https inspector module ' +
-  'querystring readline repl stream test tls tty v8 vm zlib';
+const { MEMBERS, MODULES } = require('./node-api');
 
 const named = new Set();
 
-/** @type {(name: string) => never} */
-function missing(name) {
+/** @type {(name: string, cure?: string) => never} */
+function missing(name, cure = 'run this script with Node') {
   const message = `js-host does not have Node's ${name}`;
-  if (!named.has(name)) host.print(`(js-host) ${message}: run this script with Node\n`, true);
+  if (!named.has(name)) host.print(`(js-host) ${message}: ${cure}\n`, true);
   named.add(name);
   throw withCode('ERR_JS_HOST_MISSING', new Error(message));
 }
 
-/** @type {<T extends object>(owner: string, object: T) => T} */
+/** What can be read of any function or promise-like value, without using it. */
+const HARMLESS = ['name', 'length', 'prototype', 'call', 'apply', 'bind', 'then', 'constructor'];
+
+/** Stands for a function, a class or a value. It can be passed around, but not used. @param {string} name */
+function standIn(name) {
+  const refuse = () => missing(name);
+  /** @param {string | symbol} key */
+  const isUse = (key) =>
+    typeof key === 'string'
+      ? !HARMLESS.includes(key)
+      : key === Symbol.toPrimitive || key === Symbol.for('nodejs.util.inspect.custom');
+  return new Proxy(function () {}, {
+    apply: refuse,
+    construct: refuse,
+    get: (target, key) => (isUse(key) ? refuse() : Reflect.get(target, key)),
+  });
+}
+
+/** Gives `object` a stand-in for each member that Node's has and it lacks. @type {<T extends object>(owner: string, object: T) => T} */
 function addMissing(owner, object) {
-  for (const name of MEMBERS[owner]?.split(' ') ?? []) {
-    const value = function () {
-      missing(owner === 'globalThis' ? name : `${owner}.${name}`);
-    };
-    if (!(name in object)) Reflect.set(object, name, value);
+  for (const name of MEMBERS[owner]?.match(/\S+/g) ?? []) {
+    if (name in object) continue;
+    const value = standIn(owner === 'globalThis' ? name : `${owner}.${name}`);
+    Object.defineProperty(object, name, { value, writable: true, configurable: true });
   }
   return object;
 }
@@ -68,6 +58,6 @@ function checkOptions(owner, options, honoured = [], defaults = {}) {
 }
 
 /** @param {string} name */
-const isMissingModule = (name) => MODULES.split(' ').includes(name.split('/')[0]);
+const isMissingModule = (name) => MODULES.split(/\s+/).includes(name);
 
 module.exports = { addMissing, checkOptions, isMissingModule, missing };

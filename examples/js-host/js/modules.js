@@ -1,13 +1,16 @@
 'use strict';
-// `require` and `import`, for the built-in modules, for paths, and under `node_modules`.
+// `require` and `import`: loading what `resolve.js` has found.
 
-const { checkString, systemError, withCode } = require('./errors');
+const { checkSource } = require('./diagnose');
+const { checkString } = require('./errors');
+const interop = require('./require-esm');
 const { addMissing, isMissingModule, missing } = require('./missing');
 const { process } = require('./process');
+const { findPath, notFound, packageAround, readSource, resolveFile } = require('./resolve');
 
-/** @type {(get: () => object) => () => object} */
+/** @type {<T>(get: () => T) => () => T} */
 function once(get) {
-  /** @type {object | undefined} */
+  /** @type {ReturnType<typeof get> | undefined} */
   let value;
   return () => (value ??= get());
 }
@@ -15,13 +18,17 @@ function once(get) {
 /** @type {Record<string, () => object>} */
 const BUILT_IN = {
   assert: () => require('./assert'),
-  async_hooks: once(() => ({ AsyncLocalStorage: require('./context').AsyncLocalStorage })),
+  'assert/strict': () => require('./assert').strict,
+  async_hooks: () => require('./async-hooks'),
   buffer: once(() => ({ Buffer: require('./buffer').Buffer })),
   console: () => require('./console'),
   crypto: () => require('./crypto'),
   events: () => require('./events'),
   fs: () => require('./fs'),
   'fs/promises': () => require('./fs').promises,
+  module: once(() => ({
+    createRequire: (/** @type {string} */ file) => requireFor(file.replace('file://', '')),
+  })),
   net: () => require('./net'),
   os: once(() => ({
     EOL: '\n',
@@ -38,87 +45,67 @@ const BUILT_IN = {
   'timers/promises': () => require('./timers-promises'),
   url: once(() => ({ fileURLToPath: (/** @type {string} */ url) => url.replace('file://', '') })),
   util: () => require('./util'),
-  worker_threads: () => require('./messages'),
+  worker_threads: () => require('./messages').workerThreads,
 };
 
-const PARAMETERS = 'exports, require, module, __filename, __dirname';
+/** The modules that `stream.js` finds. */
+const STREAMS = /^stream(\/promises)?$/;
 
-/** @typedef {{exports: unknown, filename: string}} Module */
-/** @type {Map<string, Module>} */
-const loaded = new Map();
+const [HEAD, TAIL] = ['(function (exports, require, module, __filename, __dirname) {', '\n})'];
 
-/** @type {(folder: string, name: string) => string | undefined} */
-function findModule(folder, name) {
-  const endings = ['', '.js', '.json', '/index.js'];
-  return endings.map((ending) => host.findFile(folder, name + ending)).find(Boolean);
-}
+/** @typedef {{exports: any, filename: string}} Module */
+/** The CommonJS modules, by their paths. @type {Record<string, Module>} */
+const cache = Object.create(null);
 
-/** @type {(folder: string | undefined, name: string) => string | undefined} */
-function findAbove(folder, name) {
-  if (folder === undefined) return undefined;
-  return findModule(folder, name) ?? findAbove(host.parent(folder), name);
-}
-
-/** @type {(name: string, hint: string) => Error} */
-function notFound(name, hint) {
-  return withCode('MODULE_NOT_FOUND', new Error(`Cannot find module '${name}': ${hint}`));
-}
-
-/** The path of a file, or `node:` and the name of a built-in module. @type {(folder: string, name: string) => string} */
-function resolve(folder, name) {
+/**
+ * The path of a file, or `node:` and the name of a built-in module.
+ * @type {(from: string, name: string, how: 'require' | 'import') => string}
+ */
+function resolve(from, name, how) {
   const bare = checkString(name, 'id').replace(/^node:/, '');
   if (Object.hasOwn(BUILT_IN, bare)) return `node:${bare}`;
+  if (STREAMS.test(bare)) return require('./stream').find(bare, [from, mainFile()]);
   if (bare !== name || isMissingModule(bare)) missing(`module '${bare}'`);
-  const isPath = /^(\.\.?(\/|$)|\/)/.test(name);
-  const file = isPath ? findModule(folder, name) : findAbove(folder, `node_modules/${name}`);
-  if (file) return file;
-  const hint = isPath ? 'there is no such file' : 'it is not under node_modules';
-  throw notFound(name, `${hint}, seen from ${folder}`);
-}
-
-/** @param {string} path */
-function readSource(path) {
-  const { error, value } = host.fileSync({ action: 'read', path });
-  if (error) throw systemError(error, 'open', path);
-  const source = host.decode(value);
-  if (source.includes('\0'))
-    throw new SyntaxError(`'${path}' has a NUL character: save it as UTF-8 text`);
-  return source.replace(/^\uFEFF/, '').replace(/^#!/, '//');
+  return resolveFile(host.parent(from) ?? '', name, how);
 }
 
 /** Node's rule: by its extension, by the nearest `package.json`, or else by its syntax. @param {string} path */
 function isModule(path) {
-  if (/^node:|\.(mjs|cjs|json)$/.test(path)) return path.endsWith('.mjs');
-  const manifest = findAbove(host.parent(path), 'package.json');
-  const type = manifest && JSON.parse(readSource(manifest)).type;
+  if (/^node:|\.([cm][jt]s|json)$/.test(path)) return /\.m.s$/.test(path);
+  const type = packageAround(host.parent(path))?.manifest.type;
   if (type) return type === 'module';
   const source = readSource(path);
   if (!/\b(import|export|await)\b/.test(source)) return false;
   try {
-    return !host.compile(PARAMETERS, source, path);
+    return !host.evaluate(HEAD + source + TAIL, path);
   } catch {
     return true;
   }
 }
 
-/** The exports of a built-in module, or of a file that is not an ES module. @param {string} path */
+/** What `require` gives for a path that has been resolved. @type {(path: string) => any} */
 function imported(path) {
   const name = path.replace(/^node:/, '');
+  if (name !== path && name.startsWith('stream')) return require('./stream').load(name, imported);
   if (name !== path) return addMissing(name, BUILT_IN[name]());
-  const known = loaded.get(path);
-  if (known) return known.exports;
-  if (isModule(path)) missing('`require` of an ES module');
-  /** @type {Module} */
-  const record = { exports: {}, filename: path };
+  if (path in cache) return cache[path].exports;
+  if (isModule(path)) return interop.requireModule(path);
   // It is listed before it runs, so that a cycle gets its exports so far.
-  loaded.set(path, record);
+  const record = (cache[path] = { exports: {}, filename: path });
   try {
     evaluate(record, readSource(path));
   } catch (error) {
-    loaded.delete(path);
+    delete cache[path];
     throw error;
   }
   return record.exports;
+}
+
+/** The `require` of a file. @param {string} file */
+function requireFor(file) {
+  const resolveHere = (/** @type {string} */ name) => resolve(file, name, 'require');
+  const requireHere = (/** @type {string} */ name) => imported(resolveHere(name));
+  return Object.assign(requireHere, { cache, main: cache[mainFile()], resolve: resolveHere });
 }
 
 /** @type {(record: Module, source: string) => void} */
@@ -128,35 +115,65 @@ function evaluate(record, source) {
     record.exports = JSON.parse(source);
     return;
   }
-  const folder = host.parent(filename) ?? '';
-  const requireHere = (/** @type {string} */ name) => imported(resolve(folder, name));
-  const require = Object.assign(requireHere, { main: loaded.get(mainFile()) });
-  const body = host.compile(PARAMETERS, host.instrument(source), filename);
-  body.call(exports, exports, require, record, filename, folder);
+  const body = host.evaluate(
+    host.instrument(filename, HEAD, checkSource(filename, source), TAIL),
+    filename,
+  );
+  const require = requireFor(filename);
+  body.call(
+    exports,
+    exports,
+    require,
+    Object.assign(record, { require }),
+    filename,
+    host.parent(filename),
+  );
+}
+
+/**
+ * The names that a CommonJS file exports. It has to run in its turn, so they are read from its text,
+ * as Node does.
+ * @type {(path: string, seen?: Set<string>) => string[]}
+ */
+function exportedNames(path, seen = new Set()) {
+  if (path.startsWith('node:')) return Object.getOwnPropertyNames(imported(path));
+  if (seen.has(path)) return [];
+  seen.add(path);
+  const all = (/** @type {RegExp} */ pattern) =>
+    [...readSource(path).matchAll(pattern)].map((match) => match[1]);
+  const passedOn = all(/(?:exports *= *|__export(?:Star)?\()require\(['"](\.[^'"]*)/g);
+  return [
+    ...all(/exports\.([\w$]+) *=/g),
+    ...all(/defineProperty\(exports, *['"]([\w$]+)/g),
+    ...all(/exports *= *\{([^}]*)/g).flatMap((list) => list.match(/(?<=(^|,)\s*)[\w$]+/g) ?? []),
+    ...passedOn.flatMap((name) => {
+      const file = findPath(host.parent(path) ?? '', name);
+      return file ? exportedNames(file, seen) : [];
+    }),
+  ];
 }
 
 /** @type {(path: string) => ModuleDescription} */
 function describeImport(path) {
   const meta = { url: `file://${path}`, filename: path, dirname: host.parent(path) ?? '' };
-  if (isModule(path)) return { source: host.instrument(readSource(path)), meta };
-  // A file has to run in its turn, so its names are read from its text, as Node does.
-  const assigned = () => [...readSource(path).matchAll(/exports\.(\w+) *=|exports *= *\{([^}]*)/g)];
-  const names = path.startsWith('node:')
-    ? Object.getOwnPropertyNames(imported(path))
-    : assigned().flatMap(([, one, many]) => one ?? many.match(/(?<=(^|,)\s*)\w+/g) ?? []);
-  const exported = [...new Set(names)].filter((name) => /^(?!default$)[a-z_]\w*$/i.test(name));
-  const each = exported.map(
-    (name) => `const _${name} = all.${name}; export { _${name} as ${name} };`,
+  const [head, tail] = interop.marks(path);
+  if (isModule(path)) {
+    return { source: host.instrument(path, head, checkSource(path, readSource(path)), tail), meta };
+  }
+  const names = [...new Set(exportedNames(path))].filter((name) =>
+    /^(?!default$)[a-z_$][\w$]*$/i.test(name),
   );
+  const each = names.map((name) => `const _${name} = all.${name}; export { _${name} as ${name} };`);
   const source = `const all = __host.imported(${JSON.stringify(path)}); export default all;`;
-  return { source: source + each.join(''), meta };
+  return { source: head + source + each.join('') + tail, meta };
 }
 
-function mainFile() {
-  const file = findModule('.', host.argv[0]);
+const mainFile = once(() => {
+  if (host.source !== undefined) return `${host.cwd}/${host.argv[0]}`;
+  const file = findPath('.', host.argv[0]);
   if (!file) throw notFound(host.argv[0], 'there is no such file');
   return file;
-}
+});
 
 /** @param {string} path */
 function runModule(path) {
@@ -164,7 +181,7 @@ function runModule(path) {
     host.print('Warning: Detected unsettled top-level await\n', true);
     process.exitCode ??= 13;
   };
-  const settled = () => void process.off('exit', unsettled);
+  const settled = () => void process.removeListener('exit', unsettled);
   const body = host.runModule(path, describeImport(path));
   process.on('exit', unsettled);
   body.then(settled, (error) => (settled(), host.throw(error, false)));
@@ -178,12 +195,20 @@ async function importing(load) {
   return namespace;
 }
 
+/** @param {string} name */
+function getBuiltinModule(name) {
+  const bare = name.replace(/^node:/, '');
+  const isBuiltIn = Object.hasOwn(BUILT_IN, bare) || isMissingModule(bare) || STREAMS.test(bare);
+  return isBuiltIn ? imported(resolve(mainFile(), bare, 'require')) : undefined;
+}
+Object.assign(process, { getBuiltinModule });
+
 const hooks = {
   isModule: () => isModule(mainFile()),
   main: () => void (isModule(mainFile()) ? runModule : imported)(mainFile()),
   describeImport,
   /** @type {(base: string, name: string) => string} */
-  resolveImport: (base, name) => resolve(host.parent(base) ?? '', name),
+  resolveImport: (base, name) => interop.noteImport(base, resolve(base, name, 'import')),
 };
 
-module.exports = { hooks, imported, importing };
+module.exports = { BUILT_IN_NAMES: Object.keys(BUILT_IN), hooks, imported, importing };

@@ -4,7 +4,7 @@
 const { Buffer, bytesOf } = require('./buffer');
 const { systemError } = require('./errors');
 const EventEmitter = require('./events');
-const { checkOptions, missing } = require('./missing');
+const { addMissing, checkOptions, missing } = require('./missing');
 const { process } = require('./process');
 const { StringDecoder } = require('./string-decoder');
 
@@ -137,8 +137,6 @@ class Socket extends EventEmitter {
 
   resume = () => this;
   setNoDelay = () => this;
-  pause = () => missing('socket.pause');
-  setTimeout = () => missing('socket.setTimeout');
 }
 
 class Server extends EventEmitter {
@@ -201,6 +199,9 @@ class Server extends EventEmitter {
     return this.#handle ? { address: '127.0.0.1', family: 'IPv4', port: this.#handle.port } : null;
   }
 }
+
+addMissing('socket', Socket.prototype);
+addMissing('server', Server.prototype);
 
 const connect = (/** @type {any[]} */ ...args) => new Socket().connect(...args);
 const createServer = (/** @type {any[]} */ ...args) => new Server(...args);

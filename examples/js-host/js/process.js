@@ -3,23 +3,30 @@
 
 const { checkFunction, invalidType, withCode } = require('./errors');
 const EventEmitter = require('./events');
-const { format, inspect } = require('./util');
+const { format, inspect } = require('./inspect');
+const { addMissing, checkOptions } = require('./missing');
+const { create } = require('./resources');
 
 /** @param {string} text */
 const printError = (text) => host.print(`${text.toWellFormed()}\n`, true);
 
 /** @param {boolean} isError */
-const writer = (isError) => ({
-  /** @type {(data: unknown, ...args: any[]) => boolean} */
-  write(data, ...args) {
-    const encoding = typeof args[0] === 'string' ? args[0] : undefined;
-    const isText = typeof data === 'string' && !encoding;
-    const text = isText ? data : require('./buffer').bytesOf(data, encoding).toString();
-    host.print(text.toWellFormed(), isError);
-    if (typeof args.at(-1) === 'function') process.nextTick(args.at(-1));
-    return true;
-  },
-});
+const writer = (isError) =>
+  addMissing(
+    'process.stdout',
+    Object.assign(new EventEmitter(), {
+      fd: isError ? 2 : 1,
+      /** @type {(data: unknown, ...args: any[]) => boolean} */
+      write(data, ...args) {
+        const encoding = typeof args[0] === 'string' ? args[0] : undefined;
+        const isText = typeof data === 'string' && !encoding;
+        const text = isText ? data : require('./buffer').bytesOf(data, encoding).toString();
+        host.print(text.toWellFormed(), isError);
+        if (typeof args.at(-1) === 'function') process.nextTick(args.at(-1));
+        return true;
+      },
+    }),
+  );
 
 const nanoseconds = () => BigInt(Math.round(host.now() * 1e6));
 
@@ -31,8 +38,20 @@ function hrtime([seconds, nanos] = [0, 0]) {
 /** Takes uncaught exceptions in place of the listeners. @type {Listener | null} */
 let capture = null;
 
+/** What `process.argv` has for a script with no file. @type {Record<string, string[]>} */
+const FIRST_ARGUMENTS = { '[eval]': [], '[stdin]': ['-'] };
+
 class Process extends EventEmitter {
-  argv = ['js-host', ...host.argv];
+  argv = ['js-host', ...(FIRST_ARGUMENTS[host.argv[0]] ?? [host.argv[0]]), ...host.argv.slice(1)];
+  /** @type {string[]} */
+  execArgv = [];
+  // Libraries choose their scheduler by these, and have to choose as on Node.
+  [Symbol.toStringTag] = 'process';
+  title = 'node';
+  release = { name: 'node' };
+  version = 'v24.0.0';
+  versions = { node: '24.0.0' };
+  arch = { x86_64: 'x64', aarch64: 'arm64' }[host.arch] ?? host.arch;
   env = host.env;
   pid = host.pid;
   platform = { macos: 'darwin', windows: 'win32' }[host.platform] ?? host.platform;
@@ -44,10 +63,6 @@ class Process extends EventEmitter {
   _exiting = false;
   /** @type {number | undefined} */
   #exitCode;
-
-  get stdin() {
-    return require('./missing').missing('process.stdin');
-  }
 
   /** @returns {number | undefined} */
   get exitCode() {
@@ -65,7 +80,8 @@ class Process extends EventEmitter {
   /** @type {(callback: Listener, ...args: unknown[]) => void} */
   nextTick = (callback, ...args) => {
     checkFunction(callback);
-    if (!this._exiting) host.nextTick(() => void callback(...args));
+    if (this._exiting) return;
+    create('TickObject', { callback, args }, () => host.nextTick(() => void callback(...args)));
   };
 
   /** @type {(code?: number | string) => never} */
@@ -88,14 +104,26 @@ class Process extends EventEmitter {
     capture = fn;
   };
 
-  /** @type {(message: string, name?: string) => void} */
-  emitWarning = (message, name = 'Warning') => {
-    this.nextTick(() => this.emit('warning', Object.assign(new Error(message), { name })));
+  /** @type {(warning: string | Error, options?: any, code?: unknown) => void} */
+  emitWarning = (warning, options, code) => {
+    const given = typeof options === 'object' ? options : { type: options, code };
+    const { type = 'Warning', ...rest } = checkOptions('process.emitWarning', given, [
+      'type',
+      'code',
+      'detail',
+    ]);
+    const error =
+      warning instanceof Error ? warning : Object.assign(new Error(warning), rest, { name: type });
+    this.nextTick(() => this.emit('warning', error));
   };
 }
 
 const process = new Process();
-process.on('warning', ({ name, message }) => printError(`(js-host) ${name}: ${message}`));
+process.on('warning', ({ name, message, code, detail }) =>
+  printError(
+    `(js-host) ${code ? `[${code}] ` : ''}${name}: ${message}${detail ? `\n${detail}` : ''}`,
+  ),
+);
 
 /** Returns the exit code, which a listener may change. */
 function emitExit() {
@@ -116,6 +144,7 @@ function stop(code) {
 function uncaught(error, isRejection) {
   const origin = isRejection ? 'unhandledRejection' : 'uncaughtException';
   try {
+    process.emit('uncaughtExceptionMonitor', error, origin);
     if (capture) return void capture(error);
     if (process.emit('uncaughtException', error, origin)) return;
   } catch (another) {
@@ -128,11 +157,14 @@ function uncaught(error, isRejection) {
   } catch {
     // As in Node, the first exception is the one to report.
   }
-  printError(`Uncaught ${inspect(error)}`);
+  printError(`${require('./diagnose').explain(error)}Uncaught ${inspect(error)}`);
   stop(process.exitCode ?? 1);
 }
 
-/** The promises that have been rejected in this drain, and have no handler. */
+/**
+ * The promises that have been rejected in this drain and have no handler, and who rejected each.
+ * @type {Map<unknown, {reason: unknown, frame: Frame, blame: () => void}>}
+ */
 const rejections = new Map();
 /** Those that have got a handler in this drain, after they were reported. @type {unknown[]} */
 const handledLate = [];
@@ -141,7 +173,9 @@ function reportRejections() {
   for (const promise of handledLate.splice(0)) process.emit('rejectionHandled', promise);
   const reports = [...rejections];
   rejections.clear();
-  for (const [promise, reason] of reports) {
+  for (const [promise, { reason, frame, blame }] of reports) {
+    host.setFrame(frame);
+    blame();
     if (!process.emit('unhandledRejection', reason, promise)) host.throw(asError(reason), true);
   }
 }
@@ -164,7 +198,7 @@ const hooks = {
   reportRejections,
   /** @type {(promise: unknown, reason: unknown, handled: boolean) => void} */
   trackRejection(promise, reason, handled) {
-    if (!handled) rejections.set(promise, reason);
+    if (!handled) rejections.set(promise, { reason, frame: host.frame(), blame: host.culprit() });
     else if (!rejections.delete(promise)) handledLate.push(promise);
   },
   beforeExit: () => void process.emit('beforeExit', process.exitCode ?? 0),

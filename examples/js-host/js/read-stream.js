@@ -4,7 +4,7 @@
 const { Buffer } = require('./buffer');
 const { checkNumber } = require('./errors');
 const EventEmitter = require('./events');
-const { checkOptions, missing } = require('./missing');
+const { addMissing, checkOptions, missing } = require('./missing');
 const { process } = require('./process');
 const { StringDecoder } = require('./string-decoder');
 
@@ -133,5 +133,7 @@ class ReadStream extends EventEmitter {
     for await (const [chunk] of EventEmitter.on(this, 'data', { close: ['close'] })) yield chunk;
   }
 }
+
+addMissing('readStream', ReadStream.prototype);
 
 module.exports = ReadStream;

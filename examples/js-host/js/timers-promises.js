@@ -1,19 +1,12 @@
 'use strict';
 // `timers/promises`.
 
-const { AbortSignal } = require('./abort');
-const { invalidType, withCode } = require('./errors');
+const { abortError, checkBoolean, invalidType, withCode } = require('./errors');
+const { checkOptions } = require('./missing');
 const timers = require('./timers');
 
-/** @typedef {{signal?: InstanceType<typeof AbortSignal>, ref?: boolean}} Options */
+/** @typedef {{signal?: InstanceType<typeof import('./abort').AbortSignal>, ref?: boolean}} Options */
 /** @typedef {{unref(): unknown} & Disposable} Timer */
-
-/** @param {Options} options */
-function abortError({ signal }) {
-  const error = new Error('The operation was aborted', { cause: signal?.reason });
-  error.name = 'AbortError';
-  return withCode('ABORT_ERR', error);
-}
 
 /**
  * Starts a timer that obeys `options`, and returns the function that ends it.
@@ -22,12 +15,10 @@ function abortError({ signal }) {
 function startWith(options, start, onAbort) {
   if (typeof options !== 'object' || options === null)
     throw invalidType('options', 'object', options);
-  const { signal, ref = true } = options;
-  if (typeof ref !== 'boolean') throw invalidType('options.ref', 'boolean', ref);
-  if (signal !== undefined && !(signal instanceof AbortSignal)) {
-    throw invalidType('options.signal', 'AbortSignal', signal);
-  }
-  if (signal?.aborted) throw abortError(options);
+  const { signal, ref = true } = checkOptions('timers/promises', options, ['signal', 'ref']);
+  checkBoolean(ref, 'options.ref');
+  if (signal !== undefined) require('./abort').checkSignal(signal, 'options.signal');
+  if (signal?.aborted) throw abortError(options.signal);
   const timer = start();
   if (!ref) timer.unref();
   const abort = () => {
@@ -48,7 +39,7 @@ function once(options, start) {
     end = startWith(
       options,
       () => start(resolve),
-      () => reject(abortError(options)),
+      () => reject(abortError(options.signal)),
     );
   });
   // The hops of this `finally` are Node's too.
@@ -81,7 +72,7 @@ const setInterval = async function* (period, value, options = {}) {
       if (owed === 0) await new Promise((resolve) => (wake = () => resolve(undefined)));
       for (; owed > 0; owed--) yield value;
     }
-    throw abortError(options);
+    throw abortError(options.signal);
   } finally {
     end();
   }

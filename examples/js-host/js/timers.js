@@ -3,6 +3,7 @@
 
 const { checkFunction } = require('./errors');
 const { process } = require('./process');
+const { create } = require('./resources');
 const { promisify } = require('./util');
 
 const LONGEST = 2 ** 31 - 1;
@@ -50,7 +51,7 @@ class Timeout {
     this._idleTimeout = millis >= 1 && millis <= LONGEST ? millis : 1;
     this._repeat = repeats ? this._idleTimeout : null;
     this.#args = args;
-    this.#handle = this.#start();
+    this.#handle = create('Timeout', this, () => this.#start());
   }
 
   // A spent timeout starts afresh. Were the loop to keep its callback for a `refresh`, that would
@@ -133,10 +134,11 @@ class Immediate {
    */
   constructor(callback, args) {
     checkFunction(callback);
-    this.#handle = host.setImmediate(() => {
+    const fire = () => {
       this._destroyed = true;
       Reflect.apply(callback, this, args);
-    });
+    };
+    this.#handle = create('Immediate', this, () => host.setImmediate(fire));
   }
 
   ref() {

@@ -1,84 +1,8 @@
 'use strict';
-// `util`. Values are printed much as Node prints them, but always on one line.
+// `util`.
 
 const { checkFunction } = require('./errors');
-
-const DEEPEST = 2;
-
-/** @type {(value: any, parents: unknown[]) => string} */
-function show(value, parents) {
-  if (typeof value === 'string')
-    return `'${JSON.stringify(value).slice(1, -1).replaceAll('\\"', '"')}'`;
-  if (typeof value === 'bigint') return `${value}n`;
-  if (typeof value === 'function')
-    return `[Function${value.name ? `: ${value.name}` : ' (anonymous)'}]`;
-  if (typeof value !== 'object' || value === null)
-    return Object.is(value, -0) ? '-0' : String(value);
-  const custom = value[Symbol.for('nodejs.util.inspect.custom')];
-  if (typeof custom === 'function') return String(custom.call(value));
-  if (value instanceof RegExp) return String(value);
-  if (value instanceof Date) return value.toJSON() ?? 'Invalid Date';
-  if (value instanceof Error) {
-    const frames = String(value.stack ?? '').split('\n');
-    return [
-      String(value),
-      ...frames.filter((line) => line && !/js-host:|\(native\)/.test(line)),
-    ].join('\n');
-  }
-  if (parents.includes(value)) return '[Circular]';
-  const name = value.constructor?.name ?? 'Object';
-  if (parents.length > DEEPEST) return `[${name}]`;
-
-  /** @param {unknown} item */
-  const inner = (item) => show(item, [...parents, value]);
-  /** @type {(open: string, items: string[], close: string) => string} */
-  const list = (open, items, close) =>
-    items.length ? `${open} ${items.join(', ')} ${close}` : open + close;
-  if (Array.isArray(value)) return list('[', Array.from(value, inner), ']');
-  if (value instanceof Set) return list(`Set(${value.size}) {`, [...value].map(inner), '}');
-  if (value instanceof Map) {
-    return list(
-      `Map(${value.size}) {`,
-      [...value].map((pair) => pair.map(inner).join(' => ')),
-      '}',
-    );
-  }
-  const fields = Object.entries(value).map(
-    ([key, item]) => `${/^[a-z_]\w*$/i.test(key) ? key : inner(key)}: ${inner(item)}`,
-  );
-  return list(name === 'Object' ? '{' : `${name} {`, fields, '}');
-}
-
-/** @type {(value: unknown, options?: unknown) => string} */
-function inspect(value, options) {
-  require('./missing').checkOptions('util.inspect', options);
-  return show(value, []);
-}
-
-/** @param {unknown} value */
-const plain = (value) => (typeof value === 'string' ? value : inspect(value));
-
-/** @type {Record<string, (value: any) => string>} */
-const DIRECTIVES = {
-  s: plain,
-  d: (value) => inspect(typeof value === 'bigint' ? value : Number(value)),
-  i: (value) => inspect(parseInt(value)),
-  f: (value) => inspect(parseFloat(value)),
-  j: (value) => JSON.stringify(value),
-  o: inspect,
-  O: inspect,
-};
-
-/** @param {unknown[]} values */
-function format(...values) {
-  const [template, ...rest] = values;
-  if (typeof template !== 'string' || rest.length === 0) return values.map(plain).join(' ');
-  const filled = template.replace(/%([sdifjoO%])/g, (whole, letter) => {
-    if (letter === '%') return letter;
-    return rest.length ? DIRECTIVES[letter](rest.shift()) : whole;
-  });
-  return [filled, ...rest.map(plain)].join(' ');
-}
+const { format, inspect } = require('./inspect');
 
 /** @type {(child: Function, parent: Function) => void} */
 function inherits(child, parent) {
@@ -101,4 +25,48 @@ function promisify(original) {
 }
 promisify.custom = Symbol.for('nodejs.util.promisify.custom');
 
-module.exports = { format, inherits, inspect, promisify };
+/** @type {(original: Listener, message: string, code?: string) => Listener} */
+function deprecate(original, message, code) {
+  let hasWarned = false;
+  const warn = () => {
+    if (!hasWarned) require('./process').process.emitWarning(message, 'DeprecationWarning', code);
+    hasWarned = true;
+  };
+  return new Proxy(original, {
+    apply: (...args) => (warn(), Reflect.apply(...args)),
+    construct: (...args) => (warn(), Reflect.construct(...args)),
+  });
+}
+
+/** @param {(...args: unknown[]) => Promise<unknown>} original */
+function callbackify(original) {
+  checkFunction(original, 'original');
+  const { nextTick } = require('./process').process;
+  const falsy = (/** @type {unknown} */ reason) =>
+    Object.assign(new Error('Promise was rejected with falsy value'), {
+      code: 'ERR_FALSY_VALUE_REJECTION',
+      reason,
+    });
+  /** @type {(this: unknown, ...args: any[]) => void} */
+  const callbackified = function (...args) {
+    const callback = checkFunction(args.pop(), 'last argument').bind(this);
+    original.apply(this, args).then(
+      (value) => nextTick(callback, null, value),
+      (reason) => nextTick(callback, reason || falsy(reason)),
+    );
+  };
+  return callbackified;
+}
+
+/** @param {string} section */
+function debuglog(section) {
+  const name = section.toUpperCase();
+  const enabled = (host.env.NODE_DEBUG ?? '').toUpperCase().split(',').includes(name);
+  /** @param {unknown[]} values */
+  const log = (...values) => {
+    if (enabled) host.print(`${name} ${host.pid}: ${format(...values).toWellFormed()}\n`, true);
+  };
+  return Object.assign(log, { enabled });
+}
+
+module.exports = { callbackify, debuglog, deprecate, format, inherits, inspect, promisify };

@@ -1,12 +1,12 @@
 //! Joins a JavaScript engine to the loop: its jobs, its exceptions and the process events.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 use std::time::SystemTime;
 
 use nodeloop::host::{self, DrainHook};
-use nodeloop::observe::{Moment, Site};
+use nodeloop::observe::{self, Moment, Site};
 use nodeloop::{Loop, on_before_exit, on_exit, on_uncaught};
 use rquickjs::convert::List;
 use rquickjs::function::IntoArgs;
@@ -17,14 +17,20 @@ use rquickjs::{
 
 use crate::bindings::{self, Imports};
 use crate::disk::{Disk, Overlay};
-use crate::jobs::Jobs;
+use crate::instrument::Rewritten;
+use crate::jobs::{Jobs, Origin};
 use crate::output::{Capture, Output};
 use crate::pace::Pace;
 
+/// How much of the thread's stack a script may use. A main thread has 8 MiB on Unix, and 1 on Windows.
+const STACK: usize = if cfg!(unix) { 6 << 20 } else { 768 << 10 };
+
 #[derive(Clone)]
 pub struct Script {
-    /// Its path, and then its arguments.
+    /// Its path, or `[eval]` or `[stdin]`, and then its arguments.
     pub argv: Vec<String>,
+    /// Its text, if it has no file.
+    pub source: Option<String>,
     /// On the virtual clock, the date at which that starts.
     pub virtual_epoch: Option<SystemTime>,
     /// Its code takes about as long as on Node.
@@ -61,6 +67,11 @@ impl Script {
     }
 }
 
+/// A file and a line, as JavaScript has them.
+pub fn site_at(List((file, line)): List<(String, u32)>) -> Site {
+    Site { file: file.into(), line }
+}
+
 /// The payload of an uncaught exception. Its value is not `Send`, and waits in [`Engine::thrown`].
 struct Thrown;
 
@@ -68,11 +79,13 @@ struct Thrown;
 pub struct Engine {
     /// The functions that `js/main.js` exports.
     hooks: OnceCell<Persistent<Object<'static>>>,
-    /// Each uncaught value, and whether it is a rejection's.
-    thrown: RefCell<VecDeque<(Persistent<Value<'static>>, bool)>>,
+    /// Each uncaught value, whether it is a rejection's, and the code that threw it.
+    thrown: RefCell<VecDeque<(Persistent<Value<'static>>, bool, Origin)>>,
     pub jobs: Jobs,
     context: Context,
     pub script: Script,
+    /// Each file that has been compiled, by its path.
+    pub sources: RefCell<HashMap<String, Rewritten>>,
     pub disk: Disk,
     pub output: Output,
     pub pace: Pace,
@@ -90,6 +103,7 @@ impl Engine {
         let engine = Rc::new(Engine {
             hooks: OnceCell::new(),
             thrown: RefCell::default(),
+            sources: RefCell::default(),
             jobs,
             context,
             disk: if script.is_overlaid { Disk::Overlaid(Overlay::default()) } else { Disk::Real },
@@ -106,6 +120,7 @@ impl Engine {
         });
 
         let (runtime, weak) = (engine.context.runtime(), Rc::downgrade(&engine));
+        runtime.set_max_stack_size(STACK);
         runtime.set_loader(Imports(weak.clone()), Imports(weak.clone()));
         runtime.set_host_promise_rejection_tracker(Some(Box::new(
             move |ctx, promise, reason, handled| {
@@ -129,9 +144,11 @@ impl Engine {
         let engine = self.clone();
         on_uncaught(move |panic| {
             assert!(panic.is::<Thrown>(), "{panic}");
-            let (value, is_rejection) =
+            let (value, is_rejection, origin) =
                 engine.thrown.borrow_mut().pop_front().expect("it is queued");
-            engine.call(|ctx| engine.hook(ctx, "uncaught", (value.restore(ctx)?, is_rejection)));
+            engine.call_from(origin, |ctx| {
+                engine.hook(ctx, "uncaught", (value.restore(ctx)?, is_rejection))
+            });
         });
         let engine = self.clone();
         on_before_exit(move || engine.call(|ctx| engine.hook(ctx, "beforeExit", ())));
@@ -139,11 +156,21 @@ impl Engine {
         on_exit(move |_| engine.call(|ctx| engine.hook(ctx, "exit", ())));
     }
 
+    /// Runs JavaScript that nothing in the script has scheduled.
+    fn call(&self, f: impl for<'js> FnOnce(&Ctx<'js>) -> Result<()>) {
+        self.call_from(Origin::default(), f);
+    }
+
     /// Runs JavaScript as one of the loop's callbacks.
-    pub fn call(&self, f: impl for<'js> FnOnce(&Ctx<'js>) -> Result<()>) {
+    pub fn call_from(&self, origin: Origin, f: impl for<'js> FnOnce(&Ctx<'js>) -> Result<()>) {
         if !self.has_exited() {
-            self.context.with(|ctx| self.report(&ctx, f(&ctx)));
-            self.jobs.add_boundary();
+            self.context.with(|ctx| {
+                self.jobs.origin.replace(origin);
+                self.report(&ctx, f(&ctx));
+                self.report(&ctx, self.jobs.add_boundary(&ctx));
+                self.jobs.origin.take();
+                self.jobs.kind.take();
+            });
         }
     }
 
@@ -158,7 +185,9 @@ impl Engine {
     /// Has the loop call `on_uncaught` once this callback has returned.
     pub fn throw<'js>(&self, ctx: &Ctx<'js>, value: Value<'js>, is_rejection: bool) {
         if !self.has_exited() {
-            self.thrown.borrow_mut().push_back((Persistent::save(ctx, value), is_rejection));
+            let origin = Origin { culprit: self.speaker(), ..self.jobs.origin.borrow().clone() };
+            let value = Persistent::save(ctx, value);
+            self.thrown.borrow_mut().push_back((value, is_rejection, origin));
             host::throw(Box::new(Thrown));
         }
     }
@@ -175,14 +204,17 @@ impl Engine {
         self.code.get().is_some()
     }
 
-    /// The line of the script that is running.
-    pub fn site(&self, ctx: &Ctx<'_>) -> Site {
-        let List((file, line)): List<(String, u32)> =
-            self.hook(ctx, "site", ()).unwrap_or_else(|_| {
-                ctx.catch();
-                List(("unknown".into(), 0))
-            });
-        Site { file: file.into(), line }
+    /// In a trace, the callback that the running code speaks for.
+    pub fn speaker(&self) -> Option<Moment> {
+        self.jobs.origin.borrow().culprit.or_else(observe::moment)
+    }
+
+    /// In a trace, the line of the script that is running. If only built-in code is, it is the line
+    /// that scheduled that.
+    pub fn site(&self, ctx: &Ctx<'_>) -> Option<Site> {
+        observe::moment()?;
+        let place = self.hook(ctx, "site", ()).inspect_err(|_| drop(ctx.catch())).ok().flatten();
+        place.map(site_at).or_else(|| self.jobs.origin.borrow().site.clone())
     }
 
     /// Calls one of the functions that `js/main.js` exports.
@@ -205,7 +237,11 @@ impl DrainHook for Engine {
     }
 
     fn run_job(&self) {
-        self.call(|ctx| self.jobs.run_next(ctx));
+        self.call_from(self.jobs.next_origin(), |ctx| self.jobs.run_next(ctx));
+    }
+
+    fn job_site(&self) -> Option<Site> {
+        self.jobs.next_origin().site
     }
 
     fn job_queued(&self) -> Option<Moment> {

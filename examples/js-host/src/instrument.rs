@@ -3,19 +3,56 @@
 //! `await x` becomes `await __host.awaiting(x)`; `js/context.js` has those functions. No line moves.
 //! A loop that only counts, which would take QuickJS a minute, is made to pass Node's time instead.
 
+use std::ops::Range;
+
 use tree_sitter::{Node, Parser};
 
-/// A source that does not parse is left for the engine to report.
-pub fn instrument(source: &str) -> String {
+/// A file's text as the engine gets it, and the way back to the columns of the original.
+pub struct Rewritten {
+    pub text: String,
+    /// Where each line of `text` begins.
+    lines: Vec<usize>,
+    /// The parts of `text` that the original does not have, in order.
+    inserted: Vec<Range<usize>>,
+}
+
+impl Rewritten {
+    /// Instruments `source`, and puts it between `head` and `tail`.
+    pub fn new(head: &str, source: &str, tail: &str) -> Self {
+        let (mut text, mut inserted, mut done) = (String::new(), Vec::new(), 0);
+        for (at, insertion) in [(0, head)].into_iter().chain(insertions(source)) {
+            text.extend([&source[done..at], insertion]);
+            inserted.push(text.len() - insertion.len()..text.len());
+            done = at;
+        }
+        text.extend([&source[done..], tail]);
+        let lines = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Rewritten { text, lines, inserted }
+    }
+
+    /// The column that Node would give. QuickJS counts the bytes of our text, and Node the UTF-16
+    /// units of the original. All count from 1.
+    pub fn column(&self, line: usize, column: usize) -> Option<usize> {
+        let start = *self.lines.get(line.checked_sub(1)?)?;
+        let end = start + column.checked_sub(1)?;
+        let ours = self.inserted[self.inserted.partition_point(|it| it.start < start)..].iter();
+        let ours = ours.take_while(|it| it.start < end).map(|it| it.end.min(end) - it.start);
+        Some(self.text.get(start..end)?.encode_utf16().count() + 1 - ours.sum::<usize>())
+    }
+}
+
+/// What to insert, and at which byte, in order. A source that does not parse is left for the engine
+/// to report.
+fn insertions(source: &str) -> Vec<(usize, &'static str)> {
     if !["await", "for", "import"].iter().any(|word| source.contains(word)) {
-        return source.into();
+        return Vec::new();
     }
     let mut parser = Parser::new();
     parser
         .set_language(&tree_sitter_javascript::LANGUAGE.into())
         .expect("the grammar suits the parser");
     let Some(tree) = parser.parse(source, None).filter(|tree| !tree.root_node().has_error()) else {
-        return source.into();
+        return Vec::new();
     };
 
     let (mut insertions, mut nodes) = (Vec::new(), vec![tree.root_node()]);
@@ -27,13 +64,7 @@ pub fn instrument(source: &str) -> String {
     }
     // Outer nodes were visited first, so at one place they open first.
     insertions.sort_by_key(|(at, _)| *at);
-
-    let (mut text, mut done) = (String::new(), 0);
-    for (at, insertion) in insertions {
-        text.extend([&source[done..at], insertion]);
-        done = at;
-    }
-    text + &source[done..]
+    insertions
 }
 
 /// The part of `node` to wrap, and what to put before and after it.

@@ -3,86 +3,125 @@
 //! Its queue is first in, first out, so jobs of our own can carry the news, and change no order:
 //! - An *announcer* is attached to a promise just before each of the script's reactions. So it runs just
 //!   before that, and says what it is. The two run as one callback.
-//! - In a trace, a *boundary* is queued after each callback. The jobs before it are that callback's.
+//! - A *boundary* is queued after each callback, and whenever the context changes. The jobs before it
+//!   were queued by that callback, in that context.
+//!
+//! Only a trace and `AsyncLocalStorage` need either, so a script with neither has none.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::rc::Rc;
 
-use nodeloop::AsyncLocalStorage;
 use nodeloop::observe::{self, Moment, Site};
-use rquickjs::{Context, Ctx, Error, Persistent, Result, Runtime, Value, qjs};
+use rquickjs::{Context, Ctx, Error, Function, Persistent, Result, Runtime, Value, qjs};
 
-/// The stores of the script's `AsyncLocalStorage`s. The loop carries it to each callback.
-pub static FRAME: AsyncLocalStorage<Frame> = AsyncLocalStorage::new();
+/// The kinds of job that a trace tells apart. `js/context.js` says what each is.
+const KINDS: [&str; 13] = [
+    "then",
+    "catch",
+    "finally",
+    "finally hop",
+    "await",
+    "for await",
+    "queueMicrotask",
+    "adopt",
+    "adopted",
+    "Promise.all",
+    "Promise.allSettled",
+    "Promise.any",
+    "Promise.race",
+];
 
-type Frame = Persistent<Value<'static>>;
-
-#[derive(Clone)]
-pub struct Announcement {
-    pub kind: &'static str,
+/// What some JavaScript takes from the code that scheduled it.
+#[derive(Clone, Default)]
+pub struct Origin {
+    /// The stores of the script's `AsyncLocalStorage`s.
+    pub frame: Option<Persistent<Value<'static>>>,
+    /// In a trace, the line that scheduled it.
     pub site: Option<Site>,
-    pub frame: Option<Rc<Frame>>,
+    /// In a trace, the callback that it speaks for, if that is an earlier one, which threw or rejected.
+    pub culprit: Option<Moment>,
 }
 
 pub struct Jobs {
-    announced: Cell<Option<Announcement>>,
-    /// When each boundary in the queue was put there.
-    moments: RefCell<VecDeque<Moment>>,
-    /// In a trace, a context that queues nothing but boundaries, by which they are known.
-    boundaries: Option<Context>,
+    /// That of the running code.
+    pub origin: RefCell<Origin>,
+    /// The kind that the running job was announced with.
+    pub kind: Cell<Option<&'static str>>,
+    /// Set by an announcer, so that the job after it runs in the same callback.
+    pub was_announcer: Cell<bool>,
+    /// Whether boundaries are queued.
+    pub are_followed: Cell<bool>,
+    /// For each boundary in the queue, when it was put there, and the origin of the code before it.
+    boundaries: RefCell<VecDeque<(Option<Moment>, Origin)>>,
+    /// The `queueMicrotask` and the `Object` of `marker`. A boundary is the one, called with the other.
+    functions: [Persistent<Function<'static>>; 2],
+    /// A context that queues nothing but boundaries, by which they are known.
+    marker: Context,
 }
 
 impl Jobs {
     pub fn new(runtime: &Runtime, is_traced: bool) -> Result<Self> {
-        let boundaries = is_traced.then(|| Context::full(runtime)).transpose()?;
-        Ok(Jobs { announced: Cell::new(None), moments: RefCell::default(), boundaries })
+        let marker = Context::base(runtime)?;
+        let functions = marker.with(|ctx| {
+            let get =
+                |name| ctx.globals().get(name).map(|it: Function<'_>| Persistent::save(&ctx, it));
+            Ok::<_, Error>([get("queueMicrotask")?, get("Object")?])
+        })?;
+        let (origin, kind, was_announcer, boundaries) = Default::default();
+        let are_followed = Cell::new(is_traced);
+        Ok(Jobs { origin, kind, was_announcer, are_followed, boundaries, functions, marker })
     }
 
-    pub fn announce(&self, announcement: Announcement) {
-        self.announced.set(Some(announcement));
+    /// Says what kind of job is running, and for a trace at which line, if that is known.
+    pub fn name(&self, kind: &str, site: Option<Site>) {
+        self.kind.set(KINDS.into_iter().find(|known| *known == kind));
+        let site = site.or(self.origin.borrow_mut().site.take());
+        self.origin.borrow_mut().site.clone_from(&site);
+        if let Some(site) = site {
+            observe::rename(self.kind.get().unwrap_or("job"), site);
+        }
+    }
+
+    /// The origin of the next job, until an announcer says better.
+    pub fn next_origin(&self) -> Origin {
+        self.boundaries.borrow().front().map(|(_, origin)| origin.clone()).unwrap_or_default()
+    }
+
+    /// When the next job was queued.
+    pub fn queued(&self) -> Option<Moment> {
+        self.boundaries.borrow().front()?.0
     }
 
     /// Runs the script's next job.
     pub fn run_next(&self, ctx: &Ctx<'_>) -> Result<()> {
         execute(ctx)?;
-        let Some(Announcement { kind, site, frame }) = self.announced.take() else { return Ok(()) };
-        if let Some(site) = site {
-            observe::rename(kind, site);
-        }
-        match frame {
-            Some(frame) => FRAME.run(Frame::clone(&frame), || execute(ctx)),
-            None => execute(ctx),
-        }
+        if self.was_announcer.take() { execute(ctx) } else { Ok(()) }
     }
 
-    /// When the next job was queued.
-    pub fn queued(&self) -> Option<Moment> {
-        self.moments.borrow().front().copied()
-    }
-
-    /// A callback has returned.
-    pub fn add_boundary(&self) {
-        let Some((context, moment)) = self.boundaries.as_ref().zip(observe::moment()) else {
-            return;
-        };
-        if context.with(|ctx| ctx.eval::<(), _>("queueMicrotask(Object)")).is_ok() {
-            self.moments.borrow_mut().push_back(moment);
+    /// Marks the jobs so far as those of the running code.
+    pub fn add_boundary(&self, ctx: &Ctx<'_>) -> Result<()> {
+        if self.are_followed.get() {
+            let [enqueue, job] = self.functions.clone();
+            enqueue.restore(ctx)?.call::<_, ()>((job.restore(ctx)?,))?;
+            let origin = Origin { culprit: None, ..self.origin.borrow().clone() };
+            self.boundaries.borrow_mut().push_back((observe::moment(), origin));
         }
+        Ok(())
     }
 
     /// Takes the boundaries off the front of the queue.
     pub fn skip_boundaries(&self) {
-        self.boundaries.iter().for_each(|context| {
-            context.with(|ctx| {
-                let own = ctx.as_raw().as_ptr();
-                // SAFETY: the context and its runtime live, and `with` has locked them. rquickjs has
-                // no way to look at the next job.
-                while unsafe { qjs::JS_GetPendingJobContext(qjs::JS_GetRuntime(own)) } == own {
-                    let _cannot_fail = execute(&ctx);
-                    self.moments.borrow_mut().pop_front();
-                }
-            });
+        if !self.are_followed.get() {
+            return;
+        }
+        self.marker.with(|ctx| {
+            let own = ctx.as_raw().as_ptr();
+            // SAFETY: the context and its runtime live, and `with` has locked them. rquickjs has no way
+            // to look at the next job.
+            while unsafe { qjs::JS_GetPendingJobContext(qjs::JS_GetRuntime(own)) } == own {
+                let _cannot_fail = execute(&ctx);
+                self.boundaries.borrow_mut().pop_front();
+            }
         });
     }
 }

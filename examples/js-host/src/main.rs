@@ -11,8 +11,10 @@ mod instrument;
 mod jobs;
 mod output;
 mod pace;
+mod ports;
 
 use std::error::Error;
+use std::io::{IsTerminal, Read, stdin};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -24,7 +26,10 @@ use engine::Script;
 
 const USAGE: &str = "\
 usage: js-host [OPTIONS] SCRIPT [ARGUMENTS]
+       js-host [OPTIONS] -e CODE [ARGUMENTS]
+       js-host [OPTIONS] [- ARGUMENTS] < SCRIPT
 
+  -e, --eval CODE run CODE, in which each built-in module is a global
   --virtual       run on the virtual clock, where waiting takes no time
   --trace FILE    write the timeline to FILE, which ends in .html or .json
   --explore       list every order that the script can print, Node's usual one first
@@ -38,12 +43,15 @@ struct Options {
     replay: Option<String>,
     /// The script's path, and then its arguments.
     argv: Vec<String>,
+    /// The script's text, if it has no file.
+    source: Option<String>,
 }
 
 fn parse_options() -> Result<Options, lexopt::Error> {
     let (mut parser, mut options) = (lexopt::Parser::from_env(), Options::default());
-    while options.argv.is_empty() {
-        match parser.next()?.ok_or("name a script to run")? {
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Short('e') | Long("eval") => options.source = Some(parser.value()?.string()?),
             Long("virtual") => options.virtual_clock = true,
             Long("trace") => options.trace = Some(parser.value()?.into()),
             Long("explore") => options.explore = true,
@@ -62,6 +70,21 @@ fn parse_options() -> Result<Options, lexopt::Error> {
     if options.explore && (options.trace.is_some() || options.replay.is_some()) {
         return Err("--explore runs the script many times: trace one order with --replay".into());
     }
+    if options.source.is_some() {
+        options.argv.insert(0, "[eval]".into());
+    } else if options.argv.first().is_none_or(|path| path == "-") {
+        let mut bytes = Vec::new();
+        if !options.argv.is_empty() || !stdin().is_terminal() {
+            stdin()
+                .read_to_end(&mut bytes)
+                .map_err(|error| format!("cannot read stdin: {error}"))?;
+        }
+        if bytes.is_empty() && options.argv.is_empty() {
+            return Err("name a script to run".into());
+        }
+        options.source = Some(String::from_utf8_lossy(&bytes).into());
+        options.argv.splice(..options.argv.len().min(1), ["[stdin]".into()]);
+    }
     Ok(options)
 }
 
@@ -72,6 +95,7 @@ fn run() -> Result<i32, Box<dyn Error>> {
     let is_virtual = options.virtual_clock || options.explore || options.replay.is_some();
     let script = Script {
         argv: options.argv,
+        source: options.source,
         virtual_epoch: is_virtual.then(SystemTime::now),
         is_typical: !is_virtual,
         is_overlaid: options.explore || options.replay.is_some(),

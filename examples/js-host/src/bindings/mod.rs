@@ -1,5 +1,6 @@
 //! The `host` object of the built-in modules. `js/host.d.ts` describes it.
 
+mod context;
 mod files;
 mod modules;
 mod net;
@@ -13,6 +14,7 @@ use nodeloop::observe::attribute;
 use rquickjs::{Ctx, Function, IntoJs, Object, Persistent, Result, TypedArray, Undefined, Value};
 
 use crate::engine::Engine;
+use crate::jobs::Origin;
 pub use modules::Imports;
 
 /// Runs `js/main.js`, and returns what it exports.
@@ -20,14 +22,16 @@ pub fn boot<'js>(ctx: &Ctx<'js>, engine: &Rc<Engine>) -> Result<Object<'js>> {
     let host = Object::new(ctx.clone())?;
     let link = Link(Rc::downgrade(engine));
     scheduling::bind(&host, &link)?;
+    context::bind(&host, &link)?;
     files::bind(&host, &link)?;
     net::bind(&host, &link)?;
     process::bind(&host, &link)?;
     modules::bind(&host, &link)?;
 
-    let (module, source) = (Object::new(ctx.clone())?, include_str!("../../js/main.js").into());
-    let main = modules::compile(ctx.clone(), "module, host".into(), source, "js-host:main".into())?;
-    main.call::<_, ()>((module.clone(), host))?;
+    let source = concat!("(function (module, host) {", include_str!("../../js/main.js"), "})");
+    let main = modules::evaluate(ctx.clone(), source.into(), "js-host:main".into())?;
+    let module = Object::new(ctx.clone())?;
+    main.get::<Function<'js>>()?.call::<_, ()>((module.clone(), host))?;
     module.get("exports")
 }
 
@@ -50,8 +54,13 @@ impl Link {
         let (ctx, engine) = (function.ctx().clone(), self.engine());
         let (function, number) =
             (Persistent::save(&ctx, function), engine.output.number_callback());
-        let callback = Callback { function, number, engine: engine.clone() };
-        attribute(kind, || engine.site(&ctx), || start(callback))
+        let (frame, site) = (engine.jobs.origin.borrow().frame.clone(), engine.site(&ctx));
+        let origin = Origin { frame, site: site.clone(), culprit: None };
+        let callback = Callback { function, number, origin, engine };
+        match site {
+            Some(site) => attribute(kind, || site, || start(callback)),
+            None => start(callback),
+        }
     }
 }
 
@@ -59,6 +68,7 @@ impl Link {
 struct Callback {
     function: Persistent<Function<'static>>,
     number: u64,
+    origin: Origin,
     engine: Rc<Engine>,
 }
 
@@ -69,7 +79,9 @@ impl Callback {
 
     fn call_with(&self, argument: impl for<'js> FnOnce(&Ctx<'js>) -> Result<Value<'js>>) {
         self.engine.output.callback.set(self.number);
-        self.engine.call(|ctx| self.function.clone().restore(ctx)?.call((argument(ctx)?,)));
+        self.engine.call_from(self.origin.clone(), |ctx| {
+            self.function.clone().restore(ctx)?.call((argument(ctx)?,))
+        });
     }
 
     /// Calls back where `operation` resumes.

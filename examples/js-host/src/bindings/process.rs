@@ -18,6 +18,8 @@ pub fn bind<'js>(host: &Object<'js>, link: &Link) -> Result<()> {
     let env: HashMap<_, _> =
         std::env::vars_os().map(|(name, it)| (text(&name), text(&it))).collect();
     host.set("argv", script.argv)?;
+    host.set("source", script.source)?;
+    host.set("arch", std::env::consts::ARCH)?;
     host.set("env", env)?;
     host.set("pid", std::process::id())?;
     host.set("platform", std::env::consts::OS)?;

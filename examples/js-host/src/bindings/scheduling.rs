@@ -1,11 +1,11 @@
-//! Ticks, timers, immediates, messages, and what follows a callback or a job.
+//! Ticks, timers, immediates and messages.
 
 use nodeloop::{Phase, TimerHandle, js_delay};
 use rquickjs::function::Func;
-use rquickjs::{Ctx, Error, Function, Object, Persistent, Result, Value};
+use rquickjs::{Ctx, Error, Object, Result};
 
 use super::{Callback, Link};
-use crate::jobs::{Announcement, FRAME};
+use crate::ports;
 
 pub fn bind<'js>(host: &Object<'js>, link: &Link) -> Result<()> {
     let l = link.clone();
@@ -37,14 +37,15 @@ pub fn bind<'js>(host: &Object<'js>, link: &Link) -> Result<()> {
     };
     host.set("setImmediate", Func::from(set_immediate))?;
 
-    for (name, kind, phase) in
-        [("post", "postMessage", Phase::Poll), ("closeSoon", "close", Phase::Close)]
-    {
-        let l = link.clone();
-        let queue = move |f| l.schedule(kind, f, |f| nodeloop::queue_in(phase, move || f.call()));
-        host.set(name, Func::from(queue))?;
-    }
-    bind_context(host, link)
+    let l = link.clone();
+    let post = move |port, f| l.schedule("postMessage", f, |f| ports::post(port, move || f.call()));
+    host.set("openPort", Func::from(ports::open))?;
+    host.set("post", Func::from(post))?;
+
+    let l = link.clone();
+    let close =
+        move |f| l.schedule("close", f, |f| nodeloop::queue_in(Phase::Close, move || f.call()));
+    host.set("closeSoon", Func::from(close))
 }
 
 fn timer_object(ctx: Ctx<'_>, handle: TimerHandle) -> Result<Object<'_>> {
@@ -53,24 +54,4 @@ fn timer_object(ctx: Ctx<'_>, handle: TimerHandle) -> Result<Object<'_>> {
     object.set("setRef", Func::from(move |on| b.set_ref(on)))?;
     object.set("refresh", Func::from(move || c.refresh()))?;
     Ok(object)
-}
-
-fn bind_context<'js>(host: &Object<'js>, link: &Link) -> Result<()> {
-    host.set("isTraced", link.engine().script.is_traced)?;
-    let frame =
-        |ctx: Ctx<'js>| FRAME.get().map(|it| Persistent::clone(&it).restore(&ctx)).transpose();
-    host.set("frame", Func::from(frame))?;
-    let run = |ctx: Ctx<'js>, frame: Value<'js>, f: Function<'js>| {
-        FRAME.run(Persistent::save(&ctx, frame), || f.call::<_, Value<'js>>(()))
-    };
-    host.set("runInFrame", Func::from(run))?;
-
-    let l = link.clone();
-    let announcer = move |ctx: Ctx<'js>, kind: String| {
-        let kind = ["await", "queueMicrotask"].into_iter().find(|it| *it == kind).unwrap_or("then");
-        let site = l.engine().script.is_traced.then(|| l.engine().site(&ctx));
-        let (link, announcement) = (l.clone(), Announcement { kind, site, frame: FRAME.get() });
-        Function::new(ctx, move || link.engine().jobs.announce(announcement.clone()))
-    };
-    host.set("announcer", Func::from(announcer))
 }

@@ -1,6 +1,8 @@
 //! Runs the binary on small scripts. What a script should print is what Node 24 prints.
 
+mod api;
 mod files;
+mod loading;
 
 use std::fs;
 use std::io::Write;
