@@ -88,6 +88,18 @@ macro_rules! handlers {
 // For an async closure, rustc leaves out `PromiseValue`'s message, but it quotes the line of the bound.
 handlers! {
     /// Maps the value, one hop after it is there. A rejection passes through in that hop.
+    ///
+    /// ```
+    /// use nodeloop::Promise;
+    ///
+    /// nodeloop::block_on(async {
+    ///     let port = Promise::resolve("eighty")
+    ///         .try_then(|text| text.parse::<u16>())
+    ///         .then(|port| port + 8000)
+    ///         .catch(|_| 3000);
+    ///     assert_eq!(port.await, Ok(3000));
+    /// });
+    /// ```
     fn then<U: [PromiseValue]>( // For an async handler: `and_then`, with `Promise::from_async`.
         &self,
         f: impl FnOnce(T) -> U + 'static
@@ -102,6 +114,16 @@ handlers! {
     }
 
     /// `then` with a handler that returns a promise. Following that one takes two more hops.
+    ///
+    /// ```
+    /// use nodeloop::{Promise, fs};
+    ///
+    /// nodeloop::block_on(async {
+    ///     let path = Promise::from_async(fs::canonicalize("Cargo.toml"));
+    ///     let read = path.and_then(|path| Promise::from_async(fs::read(path)));
+    ///     assert!(read.await.is_ok());
+    /// });
+    /// ```
     fn and_then<U: [PromiseValue]>(&self, f: impl FnOnce(T) -> Promise<U, E> + 'static)
         -> Promise<U, E> {
         self.on_value(Label::here(&"and_then"), f)

@@ -41,6 +41,23 @@ pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> TimerHandle {
 /// Like [`set_timeout`], but [`refresh`](TimerHandle::refresh) runs `f` again after it has fired, as
 /// in Node. So `f` is kept until the timer is cleared, or has fired and has no handle left.
 ///
+/// ```
+/// use nodeloop::{set_timeout_mut, sleep, testing::Log};
+/// use std::time::Duration;
+///
+/// // A debounce: it saves once for each burst of keys.
+/// let order = Log::record(async |log| {
+///     let saved = log.clone();
+///     let save = set_timeout_mut(Duration::from_secs(5), move || saved.push("save"));
+///     for pause in [1, 1, 60, 1] {
+///         log.push("key");
+///         save.refresh();
+///         sleep(Duration::from_secs(pause)).await;
+///     }
+/// });
+/// assert_eq!(order, ["key", "key", "key", "save", "key", "save"]);
+/// ```
+///
 /// # Panics
 /// On a thread with no loop.
 #[track_caller]
@@ -52,6 +69,18 @@ pub fn set_timeout_mut(delay: Duration, f: impl FnMut() + 'static) -> TimerHandl
 ///
 /// Each period counts from the start of the previous call, so it drifts and never bursts. It is
 /// rounded as in [`set_timeout`]. The timer holds the loop. Dropping the handle does not cancel it.
+///
+/// ```
+/// use nodeloop::{set_interval, sleep, testing::Log};
+/// use std::time::Duration;
+///
+/// let beats = Log::record(async |log| {
+///     let timer = set_interval(Duration::from_secs(10), move || log.push("beat"));
+///     sleep(Duration::from_secs(25)).await;
+///     timer.clear();
+/// });
+/// assert_eq!(beats, ["beat", "beat"]);
+/// ```
 ///
 /// # Panics
 /// On a thread with no loop.
@@ -65,6 +94,18 @@ pub fn set_interval(period: Duration, f: impl FnMut() + 'static) -> TimerHandle 
 ///
 /// Its methods are safe to repeat in any state, and do nothing once the loop has ended. From another
 /// thread they take effect in the next poll phase.
+///
+/// ```
+/// use nodeloop::{set_timeout, testing::Log};
+/// use std::time::Duration;
+///
+/// let order = Log::record(async |log| {
+///     set_timeout(Duration::from_secs(1), log.later("cleared")).clear();
+///     set_timeout(Duration::from_secs(2), log.later("holds the loop"));
+///     set_timeout(Duration::from_secs(3), log.later("too late")).set_ref(false);
+/// });
+/// assert_eq!(order, ["holds the loop"]);
+/// ```
 #[derive(Clone, Debug)]
 pub struct TimerHandle {
     op: Arc<Op>,

@@ -9,7 +9,8 @@ use nodeloop_executor::source::LONGEST;
 pub(crate) struct Delay(u64);
 
 impl Delay {
-    /// That of a timer which was given a deadline. Node has none such, so each has a list of its own.
+    /// Marks a timer that was given a deadline instead of a delay, as by `sleep_until`. Node has no such
+    /// timers. Each gets a list of its own, so that they fire in the order of their deadlines.
     pub const EXACT: Delay = Delay(0);
 
     #[inline]

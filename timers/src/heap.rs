@@ -1,20 +1,20 @@
 //! The lists in the order of their expiry: a binary heap from which any list can be taken out.
 //!
 //! Most long timers are time limits, and are cleared long before they are due. So a list that is far off
-//! waits unsorted behind the heap, until somebody asks a question that it may be the answer to.
+//! is only appended, behind the sorted part. Those are sorted in when one of them might be the first.
 
 use std::time::Duration;
 
-use crate::lists::List;
+use crate::list::List;
 
 /// A list's expiry, and then its id, which breaks ties in favour of the older.
 pub(crate) type Rank = (Duration, u64);
 
 pub(crate) struct Heap {
-    /// The first `sorted` are the heap.
+    /// Each list's rank and index. The first `sorted` entries form the binary heap; the rest are unsorted.
     entries: Vec<(Rank, u32)>,
     sorted: usize,
-    /// None of the others expires before this.
+    /// No unsorted list expires before this.
     horizon: Duration,
 }
 
@@ -32,6 +32,7 @@ impl Heap {
         self.entries.first().map(|&((expiry, _), list)| (list, expiry))
     }
 
+    /// Takes the unsorted lists into the heap.
     fn sort(&mut self, lists: &mut [List]) {
         while self.sorted < self.entries.len() {
             self.sorted += 1;
@@ -48,6 +49,7 @@ impl Heap {
         if is_far {
             self.horizon = self.horizon.min(rank.0);
         } else {
+            // The first unsorted entry moves to the end, to make room.
             self.put(lists, last, self.entries[self.sorted]);
             self.entries[self.sorted] = (rank, list);
             self.sorted += 1;
@@ -66,11 +68,13 @@ impl Heap {
             }
             gap = self.sorted;
         }
+        // The gap is now in the unsorted part, where the last entry can fill it.
         if let Some(last) = self.entries.pop().filter(|_| gap < self.entries.len()) {
             self.put(lists, gap, last);
         }
     }
 
+    /// Moves a list to where its new rank belongs.
     pub fn rerank(&mut self, lists: &mut [List], list: u32, rank: Rank) {
         self.remove(lists, list);
         self.insert(lists, list, rank, false);

@@ -1,16 +1,18 @@
 //! Finding the list of a delay.
 //!
-//! It is a hash table whose chains run through the lists themselves. A bucket is then 4 bytes, and a
-//! million of them fit the cache, where a `HashMap` of as many was over a third of a timer's cost.
+//! It is a hash table with chaining, whose links are stored in the lists themselves. So a bucket is only
+//! 4 bytes, and a million of them fit in the cache. With that many delays, a `HashMap` was over a third
+//! of a timer's cost.
 
 use std::mem::replace;
 
 use crate::delay::Delay;
-use crate::lists::{List, NONE};
+use crate::list::{List, NONE};
 
 pub(crate) struct Index {
     /// The first list of each chain. Its length is 0 or a power of two.
     buckets: Vec<u32>,
+    /// How many lists are in the table.
     count: usize,
 }
 
@@ -19,8 +21,8 @@ impl Index {
         Index { buckets: Vec::new(), count: 0 }
     }
 
-    /// Delays that are less than the table's length apart mostly keep their distance, and so never
-    /// collide. Each such window is turned by a Fibonacci hash, which spreads delays of a wide step.
+    /// The delay's low bits, plus a Fibonacci hash of its high bits. Delays that share their high bits
+    /// never collide, and the hash spreads those that share their low bits, such as multiples of 65,536.
     #[inline]
     fn bucket(&self, delay: Delay) -> usize {
         let size = self.buckets.len() as u64;

@@ -7,15 +7,15 @@ use nodeloop_executor::source::OpId;
 use crate::delay::{Delay, next_millisecond};
 use crate::heap::Heap;
 use crate::index::Index;
-
-pub(crate) const NONE: u32 = u32::MAX;
+use crate::list::{List, NONE};
 
 /// A list of this delay or more is likely to be cleared before it is due.
 const FAR_MILLIS: u64 = 1000;
 /// Tables of this size are not worth shrinking.
 const KEPT_CAPACITY: usize = 4096;
 
-/// A timer's links, at the index of its `OpId`. A `Duration` field would pad it from 24 bytes to 32.
+/// One timer in a doubly linked list, stored at the index of its `OpId`. The deadline is in two fields,
+/// since a `Duration` would pad the node from 24 bytes to 32.
 #[derive(Clone, Copy)]
 struct Node {
     deadline_secs: u64,
@@ -36,25 +36,15 @@ impl Node {
     }
 }
 
-/// All that is kept of a list is in one place, so that it costs one miss of the cache.
-#[derive(Clone, Copy)]
-pub(crate) struct List {
-    pub delay: Delay,
-    head: u32,
-    tail: u32,
-    /// The next list in its bucket of the index.
-    pub chain: u32,
-    /// Its place in the heap, or `NONE` once it has been deleted.
-    pub place: u32,
-}
-
 pub(crate) struct Lists {
     nodes: Vec<Node>,
-    /// Not a slab, which reads an entry before each write to it.
+    /// A `Slab` would be slower here, because it reads an entry before each write to it.
     lists: Vec<List>,
+    /// The entries of `lists` that can be used again.
     deleted: Vec<u32>,
     by_delay: Index,
     heap: Heap,
+    /// Counts up whenever a list gets an expiry. Of two lists with the same, the lower count goes first.
     next_id: u64,
     /// The list that the pass is running, until it is deleted.
     pub running: Option<u32>,
@@ -86,7 +76,7 @@ impl Lists {
         self.nodes.get(head).map(|node| (OpId::from_index(head), node.deadline()))
     }
 
-    /// Puts a timer at the back of its list. Returns the list, if that made it.
+    /// Puts a timer at the back of its list. Returns the list, if it had to be made.
     #[inline(always)]
     pub fn append(&mut self, id: OpId, delay: Delay, deadline: Duration) -> Option<u32> {
         if self.nodes.len() <= id.index() {
@@ -151,7 +141,7 @@ impl Lists {
         self.by_delay.find(&self.lists, delay)
     }
 
-    /// The deadline of the one timer in an exact list, if this is such a list.
+    /// The deadline of the list's one timer, if its delay is [`Delay::EXACT`].
     pub fn exact_deadline(&self, list: u32) -> Option<Duration> {
         self.lists.get(list as usize).filter(|it| it.delay == Delay::EXACT)?;
         Some(self.head(list)?.1)
@@ -180,8 +170,8 @@ impl Lists {
         self.heap.rerank(&mut self.lists, list, (expiry, self.next_id));
     }
 
-    /// The last deadline in the same whole millisecond as `time`, and no earlier than it; but no later
-    /// than an exact one.
+    /// How long to sleep so that all the timers of the millisecond that `time` is in fire in one pass: until
+    /// the last of their deadlines. It is never before `time`, nor past the deadline of a `sleep_until`.
     pub fn last_in_millisecond(&mut self, time: Duration) -> Duration {
         if self.first().is_some_and(|(list, _)| self.delay_of(list) == Delay::EXACT) {
             return time;
@@ -206,7 +196,7 @@ impl Lists {
         last.min(first_exact).max(time)
     }
 
-    /// Frees what a burst has left.
+    /// Gives back the memory that a burst of timers has left unused.
     pub fn shrink(&mut self) {
         let end = self.nodes.iter().rposition(|node| node.list != NONE).map_or(0, |last| last + 1);
         self.nodes.truncate(end);
@@ -217,7 +207,7 @@ impl Lists {
             let end = self.lists.iter().rposition(|it| it.place != NONE).map_or(0, |last| last + 1);
             self.lists.truncate(end);
             self.lists.shrink_to_fit();
-            // The lowest are used first from now on, so that the end empties in time.
+            // The lowest entries are used again first, so that a later call can cut off more.
             let is_deleted = |list: &u32| self.lists[*list as usize].place == NONE;
             self.deleted = (0..end as u32).rev().filter(is_deleted).collect();
             self.by_delay.rebuild(&mut self.lists);

@@ -11,11 +11,15 @@ use nodeloop_executor::{Compat, Phase};
 use crate::delay::{Delay, next_millisecond};
 use crate::lists::Lists;
 
+/// This thread's timers.
 struct Timers {
+    /// The timers phase has been added to the loop, which happens with its first timer.
     installed: bool,
+    /// The loop follows Node 10.
     node10: bool,
     lists: Lists,
-    /// When the next pass is due: Node's one libuv timer. Clearing a timer leaves it alone.
+    /// When the next pass is due. Node keeps one libuv timer for this, and does not move it when a timer is
+    /// cleared. So a cleared timer still wakes the loop, here too.
     wake: Option<Duration>,
     /// The latest reading of the clock.
     latest: Duration,
@@ -23,16 +27,18 @@ struct Timers {
     firing: Option<Delay>,
     /// That timer is an interval, and has been reset. So the pass must not set it again.
     was_reset: bool,
-    /// The last deadline in some whole millisecond, so that poll finds it only once.
+    /// The cached result of `Lists::last_in_millisecond`, which poll asks for before each sleep.
     group_end: Option<Duration>,
+    /// The timers phase is running.
     in_pass: bool,
-    /// Exact lists that were made during this pass, and are due already. They are kept out of it, or
-    /// a loop of `sleep_until` could starve everything else.
+    /// The lists of `sleep_until`s that were called during this pass, and are due already. They wait for
+    /// the next pass, or a loop of such calls could starve everything else.
     overdue: Vec<u32>,
 }
 
 thread_local! {
-    // No destructor, for the same reason as the executor's state: `close` frees the contents.
+    // It has no destructor, because `process::exit` inside a callback runs thread-local destructors, and
+    // must not drop what is in use. `close` frees the contents.
     static TIMERS: ManuallyDrop<RefCell<Timers>> =
         const { ManuallyDrop::new(RefCell::new(Timers::new())) };
 }
@@ -62,7 +68,8 @@ pub(crate) fn set(id: OpId, delay: Delay) {
 #[inline]
 pub(crate) fn set_exact(id: OpId, deadline: Instant) {
     if source::has_chooser() {
-        // Time may pass as any timer is set, and replay tokens count these readings.
+        // The explorer may let time pass at each reading of the clock, and its stored tokens expect one
+        // for every timer that is set.
         read_clock();
     }
     let deadline = source::time_of(deadline);
@@ -79,7 +86,7 @@ pub(crate) fn set_exact(id: OpId, deadline: Instant) {
     });
 }
 
-/// Node's `unenroll`.
+/// Takes a timer out of its list: Node's `unenroll`.
 pub(crate) fn cancel(id: OpId) {
     let referenced = id.has_ref();
     with(|timers| {
@@ -162,6 +169,7 @@ impl Timers {
         Some((id, deadline, self.firing?))
     }
 
+    /// Deletes the running list if it is empty, and otherwise gives it the deadline of its first timer.
     fn finish_list(&mut self) {
         let Some(list) = self.lists.running.take() else { return };
         match self.lists.head(list) {
@@ -176,8 +184,10 @@ impl Timers {
         }
     }
 
-    /// Node's `RunTimers` sets its libuv timer at least 1 ms ahead. It counts in whole milliseconds,
-    /// so a list is overdue to it only if a millisecond began during the pass.
+    /// Ends the pass that began at `now`, and sets when the next is due.
+    ///
+    /// If a list became due during the pass, Node's `RunTimers` waits 1 ms for it. Node counts in whole
+    /// milliseconds, so that can only happen if a new millisecond began during the pass.
     fn schedule_wake(&mut self, now: Duration) {
         let slow = next_millisecond(now) <= self.latest;
         self.group_end = None;
@@ -233,6 +243,7 @@ impl Source for TimersPhase {
             (timers.latest, timers.in_pass) = (now, true);
             timers.node10
         });
+        // A timer has thrown, and so one drain is skipped: see `run_list`.
         let mut afresh = false;
         while with(|timers| timers.start_list(if node10 { timers.latest } else { now })) {
             if node10 {
@@ -257,10 +268,12 @@ impl Source for TimersPhase {
     }
 }
 
-/// Node's `listOnTimeout`. The bookkeeping comes after a callback, but before its drain.
+/// Fires the due timers of the running list: Node's `listOnTimeout`. An interval is set again after its
+/// callback, but before that callback's ticks and microtasks.
 ///
-/// After an exception Node starts the pass afresh, and so skips one drain. Returns whether that is
-/// the one before the next list, because the timer that threw had deleted this one.
+/// After an exception Node starts the pass afresh, and so skips the next drain. That is usually one in
+/// this function. But if the timer that threw had deleted its list, it is the caller's drain before the
+/// next list, and then this returns true.
 fn run_list(pass: &Pass<'_>, now: Duration, node10: bool) -> bool {
     let mut threw = false;
     while let Some((id, deadline, delay)) = with(|timers| timers.take_due(now)) {
