@@ -1,21 +1,31 @@
 //! The pool, files, sockets, signals and child processes of nodeloop, which re-exports them.
 //!
-//! Two mechanisms carry everything here. Files and other blocking calls are jobs of the `pool`.
-//! Whatever can say "not now" waits in the `reactor`: sockets, pipes, signals and children.
+//! Two mechanisms carry everything here. A call that blocks, as those on files do, is a job of the
+//! `pool`. Whatever can answer "not now" waits in the `reactor`: sockets, pipes, signals and children.
+//!
+//! Imports go only down this table, so a call can be followed downwards to the system.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `fs`, `net`, `process`, `signal`, `stdio` | What users call. `fs` also orders the jobs of files |
+//! | `stream` | What byte streams share: `Async`, reading to the end, other crates' traits |
+//! | `reactor` | Which descriptors are ready, who waits for them, and in what order they resume |
+//! | `pool` | Threads that run closures |
+//! | `op` | What operations share: labels, beginning when called, failures that must be heard |
+//! | `sys` | The system's calls: epoll, signal actions, terminal modes, the exit hook |
 
-mod eager;
 pub mod fs;
 pub mod io;
-mod label;
 pub mod net;
+mod op;
 mod pool;
 #[cfg(unix)]
 pub mod process;
 mod reactor;
 pub mod signal;
-mod sync;
-#[cfg(feature = "tokio")]
-mod tokio;
+mod stdio;
+mod stream;
+mod sys;
 
 pub use pool::{Blocking, DEFAULT_POOL, LARGEST_POOL, set_pool_size, spawn_blocking};
 pub use reactor::install as install_reactor;

@@ -17,13 +17,19 @@ pub(crate) const STUCK_CODE: i32 = 13;
 /// The payload that ends a loop whose main is stuck, with the message.
 pub(crate) struct Stuck(pub String);
 
-/// An error that is thrown without a panic.
-pub(crate) struct Unprinted(pub String);
+/// An error that is thrown without a panic, and the receipt of [`uncaught_error_with`].
+pub(crate) struct Unprinted(pub String, #[allow(dead_code, reason = "it is only dropped")] Payload);
 
 /// A payload for `host::throw` or `host::fail`, whose message is printed only if it ends the loop.
 /// Nothing unwinds, so it reaches `on_uncaught` and `on_exit` under `panic = "abort"` too.
 pub fn uncaught_error(message: fmt::Arguments<'_>) -> Box<dyn Any + Send> {
-    Box::new(Unprinted(message.to_string()))
+    uncaught_error_with(message, ())
+}
+
+/// As [`uncaught_error`]. `receipt` is dropped once a handler has the error, or it has been printed.
+#[doc(hidden)]
+pub fn uncaught_error_with(message: fmt::Arguments<'_>, receipt: impl Any + Send) -> Payload {
+    Box::new(Unprinted(message.to_string(), Box::new(receipt)))
 }
 
 /// Prints the message of an [`uncaught_error`], and makes it the payload of an ordinary panic.

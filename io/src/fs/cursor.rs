@@ -1,9 +1,11 @@
 //! Reads, writes and seeks of one file, when the caller may give up on any of them.
 //!
-//! `Pending` must mean that nothing has happened. A write sees to that by beginning only when it
-//! says that it has taken the bytes. A read or a seek has to begin before it can answer, so if another
-//! call comes first, the next job takes back what it did to the position. Reads and writes each have
-//! their own job to wait for, since after `split` they belong to two tasks.
+//! The I/O traits promise that a call which returns `Pending` has had no effect.
+//! - A write keeps that promise by beginning only once it returns `Ready` and takes the bytes.
+//! - A read or a seek has to begin before it can answer. If its caller gives up and makes another
+//!   call, that call's job first moves the position back.
+//!
+//! Reads and writes each have their own job to wait for, since after `split` they belong to two tasks.
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, Read, SeekFrom};
@@ -12,33 +14,50 @@ use std::task::{Context, Poll, ready};
 
 use futures::FutureExt;
 use nodeloop_executor::source::{self, LoopId};
+use nodeloop_executor::{Phase, phase};
 
-use super::open::{OpenFile, Rewind, read_once};
-use crate::label::{Label, pool_job, require_loop};
-use crate::pool::{self, Access, Blocking, Effect, Route};
+use super::interrupt::Interrupter;
+use super::job;
+use super::journal::{self, Access, Effect};
+use super::open::{OpenFile, Origin, Rewind};
+use super::version::Version;
+use crate::op::{Blame, Label, pool_job, require_loop};
+use crate::pool::Blocking;
+use crate::stream::slices;
 
 /// The most that one read asks for.
 const CHUNK: usize = 2 << 20;
 /// What a pipe holds.
 const PIPE_CHUNK: usize = 64 << 10;
 
-pub(super) struct Cursor {
+pub struct Cursor {
     /// `None` only while it is being closed.
     file: Option<Arc<OpenFile>>,
     /// Bytes that were read for a caller who gave up, or who came back with less room.
     ahead: VecDeque<u8>,
     reading: Option<Reading>,
+    /// The loop's count of changes to files when the latest read began.
+    changes_before_read: u64,
+    pub version: Version,
+    /// A seek whose result has not been given, and where it was asked to go.
     seeking: Option<(Blocking<io::Result<u64>>, SeekFrom)>,
     writing: Writing,
     interrupter: Interrupter,
 }
 
+/// A read whose result has not been given.
 struct Reading {
     job: Blocking<io::Result<Vec<u8>>>,
     /// A write or a seek has taken it back. It is kept only to wake its task.
     undone: bool,
+    /// How often it has been polled. A caller who waits for nothing else does that twice.
+    polls: u32,
+    /// It replaces a read whose result was out of date. Its own result stands in any case, or the
+    /// reader of a file that changes all the time would starve.
+    is_repeat: bool,
 }
 
+/// What a flush has to wait for.
 enum Writing {
     Idle,
     /// The job of bytes that were accepted, and its loop.
@@ -48,11 +67,14 @@ enum Writing {
 }
 
 impl Cursor {
-    pub fn new(file: OpenFile) -> Self {
+    /// `metadata` is `None` if the system has refused it.
+    pub fn new(file: std::fs::File, metadata: Option<&std::fs::Metadata>, origin: Origin) -> Self {
         Cursor {
-            file: Some(Arc::new(file)),
+            file: Some(Arc::new(OpenFile::new(file, metadata, origin))),
             ahead: VecDeque::new(),
             reading: None,
+            changes_before_read: 0,
+            version: Version::new(metadata),
             seeking: None,
             writing: Writing::Idle,
             interrupter: Interrupter::default(),
@@ -77,7 +99,7 @@ impl Cursor {
         f: impl FnOnce(&OpenFile) -> T + Send + 'static,
     ) -> Blocking<T> {
         let file = Arc::clone(self.file());
-        pool::start(label, Route::File(file.access(effect)), move || f(&file))
+        job::start(label, file.access(effect), move || f(&file))
     }
 
     /// Forgets what the caller has not been told, and returns how the next job has to make up for it.
@@ -118,27 +140,52 @@ impl Cursor {
     /// Reads up to `room` bytes into `ahead`, or with `None` the rest, unless that has some.
     fn poll_fill(&mut self, cx: &mut Context<'_>, room: Option<usize>) -> Poll<io::Result<()>> {
         self.reading.take_if(|reading| reading.undone);
-        if self.reading.is_none() && self.ahead.is_empty() {
-            self.reading = Some(Reading { job: self.start_read(room)?, undone: false });
+        let must_read = match self.reading {
+            _ if self.version.take_resize() && !self.file().is_stream => true,
+            Some(_) => false,
+            None => self.ahead.is_empty() || self.is_out_of_date(false),
+        };
+        if must_read {
+            self.start_read(room, false)?;
         }
-        let Some(reading) = &mut self.reading else { return Poll::Ready(Ok(())) };
-        let result = ready!(reading.job.poll_unpin(cx));
-        self.reading = None;
-        let result = result.map(|bytes| self.ahead = bytes.into());
-        Poll::Ready(self.file().take_failure().and(result))
+        while let Some(reading) = &mut self.reading {
+            reading.polls = reading.polls.saturating_add(1);
+            let result = ready!(reading.job.poll_unpin(cx));
+            let (is_late, is_repeat) =
+                (reading.polls > 2 || phase() != Phase::Poll, reading.is_repeat);
+            if !is_repeat && result.is_ok() && self.is_out_of_date(is_late) {
+                self.start_read(room, true)?;
+                continue;
+            }
+            self.reading = None;
+            let result = result.map(|bytes| self.ahead = bytes.into());
+            return Poll::Ready(self.file().take_failure().and(result));
+        }
+        Poll::Ready(Ok(()))
     }
 
-    fn start_read(&mut self, room: Option<usize>) -> io::Result<Blocking<io::Result<Vec<u8>>>> {
+    /// Whether the file has changed under the latest read. The system is asked only if the read's
+    /// result `is_late`, as that of a given-up read is, or if the loop has changed some file meanwhile.
+    fn is_out_of_date(&mut self, is_late: bool) -> bool {
+        let Some(file) = self.file.as_ref().filter(|file| !file.is_stream) else { return false };
+        let changes = journal::changes_begun();
+        let before = std::mem::replace(&mut self.changes_before_read, changes);
+        (is_late || changes != before) && self.version.has_changed(&file.std)
+    }
+
+    fn start_read(&mut self, room: Option<usize>, is_repeat: bool) -> io::Result<()> {
         let (label, rewind) = (pool_job!("File::read"), self.rewind());
-        if !self.file().is_stream {
-            return Ok(self.start(label, Effect::None, move |file| file.read(rewind, room)));
-        }
-        // Outside the lane, where it would hold up the write whose answer it waits for.
-        let (file, wait) = (Arc::clone(self.file()), self.interrupter.waiter()?);
-        let route = Route::File(Access { lane: None, ..file.access(Effect::None) });
-        Ok(pool::start(label, route, move || {
-            wait(&file.std).and_then(|()| read_once(&file.std, room.unwrap_or(PIPE_CHUNK)))
-        }))
+        let job = if self.file().is_stream {
+            // Outside the lane, where it would hold up the write whose answer it waits for.
+            let (file, reader) = (Arc::clone(self.file()), self.interrupter.reader()?);
+            let access = Access { lane: None, ..file.access(Effect::None) };
+            job::start(label, access, move || reader.read(&file.std, room.unwrap_or(PIPE_CHUNK)))
+        } else {
+            self.start(label, Effect::None, move |file| file.read(rewind, room))
+        };
+        self.changes_before_read = journal::changes_begun();
+        self.reading = Some(Reading { job, undone: false, polls: 0, is_repeat });
+        Ok(())
     }
 
     pub fn seek_under_way(&self) -> Option<SeekFrom> {
@@ -164,8 +211,8 @@ impl Cursor {
     }
 
     fn start_write(&mut self, label: Label, effect: Effect, bytes: Vec<u8>) -> Blocking<()> {
-        let (rewind, home) = (self.rewind(), LoopId::current());
-        self.start(label, effect, move |file| file.write(rewind, &bytes, label, home))
+        let (rewind, blame) = (self.rewind(), Blame::new(label, None));
+        self.start(label, effect, move |file| file.write(rewind, &bytes, blame))
     }
 
     /// Accepts the bytes once the previous write is done, so that a slow disk holds the caller back.
@@ -177,7 +224,7 @@ impl Cursor {
     ) -> Poll<io::Result<usize>> {
         let home = require_loop("a write to a `File` was made");
         ready!(self.poll_flush(cx))?;
-        let mut bytes = Vec::with_capacity(crate::net::total(bufs));
+        let mut bytes = Vec::with_capacity(slices::total(bufs));
         bufs.iter().for_each(|buf| bytes.extend_from_slice(buf));
         let count = bytes.len();
         if count > 0 {
@@ -223,53 +270,7 @@ impl Drop for Cursor {
     fn drop(&mut self) {
         // Node's close is a job, which the explorer varies, and its stored tokens count.
         if self.file.is_some() && source::has_chooser() {
-            let route = Route::File(self.file().access(Effect::None));
-            pool::start(pool_job!("File::close"), route, || ());
+            job::start(pool_job!("File::close"), self.file().access(Effect::None), || ());
         }
-    }
-}
-
-/// Ends a read that waits for a pipe or a terminal when its `File` is dropped. Otherwise a read that
-/// was given up would keep a pool thread, and with it the loop, for ever.
-#[derive(Default)]
-struct Interrupter {
-    /// Our end of a pair of sockets, and the jobs' end.
-    #[cfg(unix)]
-    pair: Option<(std::os::unix::net::UnixStream, Arc<std::os::unix::net::UnixStream>)>,
-}
-
-impl Interrupter {
-    /// A function that blocks until the file is readable, or fails once `self` is gone.
-    #[cfg(unix)]
-    fn waiter(&mut self) -> io::Result<impl FnOnce(&std::fs::File) -> io::Result<()> + use<>> {
-        use rustix::event::{PollFd, PollFlags, poll};
-        use rustix::fs::{OFlags, fcntl_getfl};
-
-        let theirs = match &self.pair {
-            Some((_, theirs)) => Arc::clone(theirs),
-            None => {
-                let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-                Arc::clone(&self.pair.insert((ours, Arc::new(theirs))).1)
-            }
-        };
-        Ok(move |file: &std::fs::File| {
-            // These reads fail or return at once, and `poll` might never say so.
-            if fcntl_getfl(file)?.intersects(OFlags::NONBLOCK | OFlags::WRONLY) {
-                return Ok(());
-            }
-            let mut both = [PollFd::new(file, PollFlags::IN), PollFd::new(&theirs, PollFlags::IN)];
-            rustix::io::retry_on_intr(|| poll(&mut both, None))?;
-            if both[1].revents().is_empty() {
-                Ok(())
-            } else {
-                Err(io::ErrorKind::Interrupted.into())
-            }
-        })
-    }
-
-    /// A read of a console or a pipe cannot be polled here.
-    #[cfg(windows)]
-    fn waiter(&mut self) -> io::Result<impl FnOnce(&std::fs::File) -> io::Result<()> + use<>> {
-        Ok(|_: &std::fs::File| Ok(()))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::fs::{FileType, Metadata};
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -11,9 +12,10 @@ use std::{fmt, io};
 use futures::{FutureExt, Stream};
 use nodeloop_executor::source;
 
-use super::{FileType, Metadata, Operation};
-use crate::label::pool_job;
-use crate::pool::{self, Access, Blocking, Route};
+use super::journal::Access;
+use super::operation::Operation;
+use crate::op::pool_job;
+use crate::pool::{self, Blocking, Share};
 
 /// How many entries one pool job reads. Replay tokens count the jobs, so the explorer's number is fixed.
 fn batch_size() -> usize {
@@ -53,7 +55,7 @@ impl Stream for ReadDir {
             if let Some(dir) = self.rest.take() {
                 let size = batch_size();
                 let read = move || ReadDir::next_batch(dir, size);
-                self.reading = Some(pool::start(pool_job!("fs::read_dir"), Route::Direct, read));
+                self.reading = Some(pool::start(pool_job!("fs::read_dir"), Share::All, read));
             }
             if let Some(reading) = &mut self.reading {
                 *self = ready!(reading.poll_unpin(cx));

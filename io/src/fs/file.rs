@@ -1,7 +1,9 @@
-//! An open file.
+//! An open file, and the ways to open one.
 
 use std::fmt;
+use std::fs::{Metadata, Permissions};
 use std::io::{self, IoSlice};
+use std::panic::Location;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -10,11 +12,13 @@ use std::task::{Context, Poll, ready};
 use futures::io::{AsyncRead, AsyncSeek, AsyncWrite};
 
 use super::cursor::Cursor;
-use super::open::OpenFile;
-use super::{Metadata, OpenOptions, Operation, Permissions};
-use crate::io::to_end;
-use crate::label::pool_job;
-use crate::pool::{self, Blocking, Route};
+use super::job;
+use super::journal::{Access, Effect};
+use super::open::{OpenFile, Origin};
+use super::operation::Operation;
+use crate::op::pool_job;
+use crate::pool::Blocking;
+use crate::stream::to_end;
 
 /// An open file, with futures-io's read, write and seek: Node's `FileHandle`.
 ///
@@ -26,11 +30,12 @@ use crate::pool::{self, Blocking, Route};
 /// [`write_all`](File::write_all) and [`write`](File::write), called on the `File` itself, resume once
 /// the bytes are in the file. Wrappers and generic code use `AsyncWrite`, which accepts the bytes at
 /// once and writes them behind the caller's back. Bytes that were accepted reach the file, also if it
-/// is dropped or main fails. `flush`, `close` and `sync_all` wait for them, and for a regular file so
+/// is dropped, main fails or the process exits. `flush`, `close` and `sync_all` wait for them, and for a regular file so
 /// does any later `fs` call of the loop. Flush before `std::fs` or another program looks.
 ///
 /// If such a write fails, the file's next call returns the error. With no next call, it is an uncaught
-/// panic.
+/// panic, or if the file is never dropped, an error at exit. Meanwhile the file cannot be
+/// [renamed](super::rename).
 ///
 /// Dropping a file closes it at once, or else after what was begun.
 #[doc(alias = "FileHandle")]
@@ -102,6 +107,7 @@ impl File {
     #[doc(alias = "ftruncate")]
     #[track_caller]
     pub fn set_len(&self, size: u64) -> Operation<()> {
+        self.cursor.version.note_resize();
         self.open_file().change(pool_job!("File::set_len"), move |file| file.set_len(size))
     }
 
@@ -120,8 +126,8 @@ impl File {
     #[doc(alias = "close")]
     #[track_caller]
     pub fn destroy(self) -> Closed {
-        let route = Route::File(self.open_file().access(pool::Effect::None));
-        Closed(pool::start(pool_job!("File::close"), route, self.cursor.into_closer()))
+        let access = self.open_file().access(Effect::None);
+        Closed(job::start(pool_job!("File::close"), access, self.cursor.into_closer()))
     }
 
     fn open_file(&self) -> &Arc<OpenFile> {
@@ -130,8 +136,10 @@ impl File {
 }
 
 impl From<std::fs::File> for File {
+    #[track_caller]
     fn from(file: std::fs::File) -> Self {
-        File { cursor: Cursor::new(OpenFile::new(file)) }
+        let (metadata, origin) = (file.metadata().ok(), Origin::Line(Location::caller()));
+        File { cursor: Cursor::new(file, metadata.as_ref(), origin) }
     }
 }
 
@@ -153,6 +161,8 @@ impl AsyncRead for File {
 }
 
 to_end::methods!(File);
+crate::stream::tokio::read!(for File);
+crate::stream::tokio::write!(for File, vectored: true);
 
 impl to_end::Append for File {
     fn poll_append(
@@ -253,5 +263,76 @@ impl Future for Closed {
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         Pin::new(&mut self.0).poll(cx)
+    }
+}
+
+/// The flags of Node's `fs.open`, set as on [`std::fs::OpenOptions`].
+#[derive(Clone, Debug)]
+pub struct OpenOptions {
+    std: std::fs::OpenOptions,
+    /// Whether opening may change the file system.
+    changes: bool,
+}
+
+macro_rules! flags {
+    ($($(#[$doc:meta])* $name:ident, $changes:expr;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(&mut self, on: bool) -> &mut Self {
+            self.std.$name(on);
+            self.changes |= on && $changes;
+            self
+        }
+    )*};
+}
+
+impl OpenOptions {
+    /// With every flag off.
+    pub fn new() -> Self {
+        OpenOptions { std: std::fs::OpenOptions::new(), changes: false }
+    }
+
+    flags! {
+        /// Allows reading.
+        read, false;
+        /// Allows writing.
+        write, false;
+        /// Has every write go to the end.
+        append, false;
+        /// Empties the file.
+        truncate, true;
+        /// Makes the file if it is missing.
+        create, true;
+        /// Makes the file, and fails if it exists.
+        create_new, true;
+    }
+
+    /// Opens the file on the pool.
+    #[track_caller]
+    pub fn open(&self, path: impl AsRef<Path>) -> Operation<File> {
+        let (options, path) = (self.std.clone(), path.as_ref().to_owned());
+        let access = if self.changes { Access::opening([&path]) } else { Access::query() };
+        let open = move || {
+            let file = options.open(&path)?;
+            let metadata = file.metadata()?;
+            io::Result::Ok(File { cursor: Cursor::new(file, Some(&metadata), Origin::Path(path)) })
+        };
+        if self.changes {
+            Operation::change(pool_job!("File::create"), access, open)
+        } else {
+            Operation::query(pool_job!("File::open"), access, open)
+        }
+    }
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// For the flags of one system, such as Unix's `mode`.
+impl From<std::fs::OpenOptions> for OpenOptions {
+    fn from(std: std::fs::OpenOptions) -> Self {
+        OpenOptions { std, changes: true }
     }
 }

@@ -13,9 +13,9 @@ use nodeloop_executor::{Phase, yield_to};
 use nodeloop_timers::{Sleep, sleep};
 use socket2::{SockAddr, SockRef, Socket, Type};
 
-use crate::io::Async;
-use crate::label::Label;
-use crate::reactor::{Direction, Pollable};
+use crate::op::Label;
+use crate::stream::Async;
+use crate::sys::{Direction, Pollable};
 
 /// How long an address may be silent before the next is tried: `autoSelectFamilyAttemptTimeout`.
 const ATTEMPT_DELAY: Duration = Duration::from_millis(250);

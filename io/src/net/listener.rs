@@ -8,8 +8,9 @@ macro_rules! listener {
             use std::io;
 
             use nodeloop_executor::source::Kind;
-            use $crate::label::{Label, wait_kind};
-            use $crate::reactor::{Direction, IoWait};
+            use $crate::op::{Label, wait_kind};
+            use $crate::reactor::IoWait;
+            use $crate::sys::Direction;
 
             static ACCEPT: Kind = wait_kind(concat!(stringify!($name), "::accept"));
 
@@ -70,7 +71,7 @@ macro_rules! listener {
 
                 fn take_one(&self, label: Label) -> io::Result<($stream, $address)> {
                     let (stream, address) = self.0.get_ref().accept()?;
-                    Ok(($stream($crate::io::Async::new_at(stream, label.1)?), address))
+                    Ok(($stream($crate::stream::Async::new_at(stream, label.1)?), address))
                 }
 
                 /// Stops listening now, and resumes as a tick, where an idle server's `close` event

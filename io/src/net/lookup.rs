@@ -7,8 +7,8 @@ use std::vec::IntoIter;
 use futures::FutureExt;
 use nodeloop_executor::next_tick;
 
-use crate::label::pool_job;
-use crate::pool::{self, Route};
+use crate::op::pool_job;
+use crate::pool::{self, Share};
 use sealed::{Sealed, Target};
 
 /// Finds the addresses of `host`, such as `"localhost:80"`, in the system's order: `dns.lookup`.
@@ -44,7 +44,7 @@ pub(super) fn resolve(
             io::Error::new(error.kind(), format!("cannot look up {name:?} as host:port: {error}"))
         })
     };
-    pool::start(pool_job!("lookup_host"), Route::Lookup, look_up).right_future()
+    pool::start(pool_job!("lookup_host"), Share::Half, look_up).right_future()
 }
 
 /// An address, a list of them, or a name and a port: the types of `std::net::ToSocketAddrs`.
@@ -111,7 +111,7 @@ mod tests {
             // The system's resolver cannot be made slow, so these stand in for it.
             let slow = |_| {
                 let (release, released) = channel::<()>();
-                pool::start(pool_job!("lookup_host"), Route::Lookup, move || released.recv());
+                pool::start(pool_job!("lookup_host"), Share::Half, move || released.recv());
                 release
             };
             let releases: Vec<_> = (0..8).map(slow).collect();

@@ -56,7 +56,7 @@ macro_rules! socket {
             /// On a thread with no loop.
             #[track_caller]
             pub fn from_std(socket: $std) -> std::io::Result<Self> {
-                $crate::io::Async::new(socket).map($name)$(.map($name::$prepare))?
+                $crate::stream::Async::new(socket).map($name)$(.map($name::$prepare))?
             }
 
             /// Takes the socket off its loop. It stays non-blocking.
@@ -118,8 +118,6 @@ mod tcp;
 mod udp;
 #[cfg(unix)]
 mod unix;
-
-pub(crate) use stream::{total, usable};
 
 pub use closed::{Destroyed, Stopped};
 pub use lookup::{ToSocketAddrs, lookup_host};

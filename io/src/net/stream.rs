@@ -2,10 +2,11 @@
 
 use std::io::{self, IoSlice};
 use std::net::Shutdown;
-use std::ops::{Deref, Range};
 
 use nodeloop_executor::{Compat, Phase, source};
 use socket2::SockRef;
+
+use crate::stream::slices::usable;
 
 /// A write to a closed connection must be an error, even in a host that does not ignore `SIGPIPE`.
 /// Apple's systems have a socket option for that, which std and socket2 set.
@@ -13,8 +14,6 @@ use socket2::SockRef;
 const SEND_FLAGS: i32 = libc::MSG_NOSIGNAL;
 #[cfg(any(not(unix), target_vendor = "apple"))]
 const SEND_FLAGS: i32 = 0;
-/// `IOV_MAX`, beyond which `sendmsg` fails.
-const MOST_SLICES: usize = 1024;
 
 #[inline]
 pub fn send(socket: SockRef<'_>, buf: &[u8]) -> io::Result<usize> {
@@ -24,19 +23,6 @@ pub fn send(socket: SockRef<'_>, buf: &[u8]) -> io::Result<usize> {
 #[inline]
 pub fn send_vectored(socket: SockRef<'_>, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
     socket.send_vectored_with_flags(&bufs[usable(bufs)], SEND_FLAGS)
-}
-
-/// The slices that one call can take. Empty ones in front must not use up the limit, or its result
-/// of 0 would look like the end of the stream.
-#[inline]
-pub fn usable(bufs: &[impl Deref<Target = [u8]>]) -> Range<usize> {
-    let first = bufs.iter().position(|buf| !buf.is_empty()).unwrap_or(0);
-    first..bufs.len().min(first + MOST_SLICES)
-}
-
-#[inline]
-pub fn total(bufs: &[impl Deref<Target = [u8]>]) -> usize {
-    bufs.iter().map(|buf| buf.len()).sum()
 }
 
 /// Ends the writing side. A connection that is gone already has ended too.
@@ -64,9 +50,10 @@ macro_rules! stream {
             use std::task::{Context, Poll};
 
             use nodeloop_executor::source::Kind;
-            use $crate::label::wait_kind;
+            use $crate::op::wait_kind;
             use $crate::net::stream;
-            use $crate::reactor::Direction;
+            use $crate::stream::slices;
+            use $crate::sys::Direction;
 
             static READ: Kind = wait_kind(concat!(stringify!($name), "::read"));
             static WRITE: Kind = wait_kind(concat!(stringify!($name), "::write"));
@@ -128,16 +115,16 @@ macro_rules! stream {
                 }
             }
 
-            $crate::io::to_end::methods!($name);
+            $crate::stream::to_end::methods!($name);
 
-            impl $crate::io::to_end::Append for $name {
+            impl $crate::stream::to_end::Append for $name {
                 fn poll_append(
                     &mut self,
                     cx: &mut Context<'_>,
                     bytes: &mut Vec<u8>,
                 ) -> Poll<io::Result<usize>> {
-                    let room = $crate::io::to_end::make_room(bytes);
-                    self.poll_receive(cx, room, || $crate::io::to_end::read(self.0.get_ref(), bytes))
+                    let room = $crate::stream::to_end::make_room(bytes);
+                    self.poll_receive(cx, room, || $crate::stream::to_end::read(self.0.get_ref(), bytes))
                 }
             }
 
@@ -145,6 +132,10 @@ macro_rules! stream {
             stream!(@read &$name);
             stream!(@write futures::AsyncWrite, $name, poll_close);
             stream!(@write futures::AsyncWrite, &$name, poll_close);
+            $crate::stream::tokio::read!(for $name);
+            $crate::stream::tokio::read!(for &$name);
+            $crate::stream::tokio::write!(for $name, vectored: true);
+            $crate::stream::tokio::write!(for &$name, vectored: true);
             #[cfg(feature = "hyper")]
             stream!(@hyper $name);
             #[cfg(feature = "hyper")]
@@ -188,9 +179,9 @@ macro_rules! stream {
                 cx: &mut Context<'_>,
                 bufs: &mut [io::IoSliceMut<'_>],
             ) -> Poll<io::Result<usize>> {
-                let usable = stream::usable(bufs);
+                let usable = slices::usable(bufs);
                 let bufs = &mut bufs[usable];
-                let room = stream::total(bufs);
+                let room = slices::total(bufs);
                 self.poll_receive(cx, room, || io::Read::read_vectored(&mut self.0.get_ref(), bufs))
             }
         }
@@ -212,7 +203,7 @@ macro_rules! stream {
                 cx: &mut Context<'_>,
                 bufs: &[io::IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
-                self.poll_send(cx, stream::total(bufs), |socket| stream::send_vectored(socket, bufs))
+                self.poll_send(cx, slices::total(bufs), |socket| stream::send_vectored(socket, bufs))
             }
 
             fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {

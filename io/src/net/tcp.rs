@@ -7,10 +7,10 @@ use nodeloop_executor::source::Kind;
 use socket2::{Domain, Socket, Type};
 
 use super::{ToSocketAddrs, connect, lookup};
-use crate::eager::Eager;
-use crate::io::Async;
-use crate::label::{Label, wait_kind};
-use crate::reactor::Direction;
+use crate::op::Eager;
+use crate::op::{Label, wait_kind};
+use crate::stream::Async;
+use crate::sys::Direction;
 
 /// How many connections may wait to be accepted. The system may lower it.
 const BACKLOG: i32 = 1024;

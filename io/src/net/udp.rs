@@ -1,16 +1,19 @@
 //! UDP: Node's `dgram`.
 
+use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
+use std::panic::Location;
 
 use futures::FutureExt;
-use nodeloop_executor::source::Kind;
-use nodeloop_executor::{Phase, next_tick, yield_to};
+use nodeloop_executor::observe::attribute;
+use nodeloop_executor::source::{Kind, Op};
+use nodeloop_executor::{Phase, next_tick, queue_tick, yield_to};
 
 use super::Stopped;
-use crate::io::Async;
-use crate::label::{Label, wait_kind};
-use crate::reactor::Direction;
+use crate::op::{Label, wait_kind};
+use crate::stream::Async;
+use crate::sys::Direction;
 
 static RECV: Kind = wait_kind("UdpSocket::recv");
 static SEND: Kind = wait_kind("UdpSocket::send");
@@ -72,37 +75,43 @@ impl UdpSocket {
         self.0.call(Direction::Read, Label::here(&RECV), |socket| socket.recv(buf))
     }
 
-    /// Sends one message now, and resumes as a tick, where Node calls back.
+    /// Sends one message now, and resumes in the second tick from now. Node calls back there, since it
+    /// looks the address up in the first.
     ///
     /// After the 1,024th message of a turn it resumes in the poll phase. If the kernel has no room,
     /// the message is sent there, unless the future is dropped first.
     #[track_caller]
     pub fn send_to(&self, buf: &[u8], to: SocketAddr) -> impl Future<Output = io::Result<usize>> {
-        self.send_with(move |socket| socket.send_to(buf, to))
+        self.send_with(move |socket| socket.send_to(buf, to), true)
     }
 
-    /// Like [`send_to`](Self::send_to), to the address given to [`connect`](Self::connect).
+    /// Like [`send_to`](Self::send_to), to the address given to [`connect`](Self::connect). It
+    /// resumes in the first tick.
     #[track_caller]
     pub fn send(&self, buf: &[u8]) -> impl Future<Output = io::Result<usize>> {
-        self.send_with(|socket| socket.send(buf))
+        self.send_with(|socket| socket.send(buf), false)
     }
 
     #[track_caller]
     fn send_with(
         &self,
         send: impl Fn(&std::net::UdpSocket) -> io::Result<usize>,
+        has_lookup: bool,
     ) -> impl Future<Output = io::Result<usize>> {
-        let registration = &self.0.registration;
+        let (registration, label) = (&self.0.registration, Label::here(&SEND));
         let turn = registration.home().is_current().then(|| registration.reserve_write()).flatten();
-        let sent = turn.map(|within_budget| (send(self.0.get_ref()), within_budget));
+        let sent = turn.map(|is_within_budget| (send(self.0.get_ref()), is_within_budget));
         let refused = |error: &io::Error| error.kind() == io::ErrorKind::WouldBlock;
-        match sent.filter(|(result, _)| !result.as_ref().is_err_and(refused)) {
-            Some((result, true)) => next_tick().left_future().map(give(result)).left_future(),
-            Some((result, false)) => {
-                yield_to(Phase::Poll).right_future().map(give(result)).left_future()
-            }
-            None => self.0.call(Direction::Write, Label::here(&SEND), send).right_future(),
-        }
+        let Some((result, is_within_budget)) = sent.filter(|it| !it.0.as_ref().is_err_and(refused))
+        else {
+            return self.0.call(Direction::Write, label, send).right_future();
+        };
+        let callback = match (is_within_budget, has_lookup) {
+            (false, _) => yield_to(Phase::Poll).left_future(),
+            (true, false) => next_tick().left_future().right_future(),
+            (true, true) => second_tick().right_future().right_future(),
+        };
+        callback.map(|()| result).left_future()
     }
 
     /// Sets whether it may send to a broadcast address.
@@ -118,6 +127,17 @@ impl UdpSocket {
     }
 }
 
-fn give<T>(value: T) -> impl FnOnce(()) -> T {
-    |()| value
+/// Finishes in a tick that the next tick queues, whether or not it is polled before.
+#[track_caller]
+fn second_tick() -> impl Future<Output = ()> {
+    // With no way to cancel it, the op stays armed until it is fired, so its id stays valid.
+    static SENT: Kind = Kind::new("UdpSocket::send");
+
+    let mut op = Op::new(&SENT, Location::caller());
+    let id = op.id();
+    id.arm();
+    let Label(kind, site) = Label::here(&SENT);
+    let as_send = move |queue: &dyn Fn()| attribute(kind.name(), || site.into(), queue);
+    as_send(&|| queue_tick(move || as_send(&|| queue_tick(move || id.resume()))));
+    poll_fn(move |cx| op.poll(cx))
 }

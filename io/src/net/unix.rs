@@ -8,9 +8,9 @@ use nodeloop_executor::source::Kind;
 use socket2::SockAddr;
 
 use super::connect;
-use crate::eager::Eager;
-use crate::io::Async;
-use crate::label::{Label, wait_kind};
+use crate::op::Eager;
+use crate::op::{Label, wait_kind};
+use crate::stream::Async;
 
 static CONNECT: Kind = wait_kind("UnixStream::connect");
 

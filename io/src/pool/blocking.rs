@@ -2,18 +2,18 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll};
 use std::{fmt, thread};
 
 use nodeloop_executor::source::{Completer, Completion, LoopId, Steps};
 
-use super::{Access, Route, submit};
-use crate::label::{Label, pool_job, require_loop};
+use super::queue::{Job, Share};
+use super::source::submit;
+use crate::op::{Begun, Label, pool_job};
 
 /// Runs `f` on the pool, and resumes in the poll phase with its result: Node's `napi_async_work`.
 ///
-/// The job takes its place in line now. It holds the loop, and dropping the future cancels nothing.
+/// The job is queued now. It holds the loop, and dropping the future cancels nothing.
 /// On a thread with no loop, it waits for the loop that its future is given to; if the future is
 /// dropped instead, the job runs there and then.
 ///
@@ -37,89 +37,50 @@ where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    start(pool_job!("spawn_blocking"), Route::Direct, f)
+    start(pool_job!("spawn_blocking"), Share::All, f)
 }
 
-pub(crate) fn start<T, F>(label: Label, route: Route, f: F) -> Blocking<T>
+/// [`spawn_blocking`], under another label.
+pub fn start<T, F>(Label(kind, site): Label, share: Share, f: F) -> Blocking<T>
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    start_in_steps(label, route, f, |_| false)
+    Blocking::new(move || {
+        if LoopId::current().is_none() {
+            drop(f());
+            return None;
+        }
+        let begin = move |completer| submit(job(f, completer, |_| false), share);
+        Some(Completion::start(kind, site, Steps::One, begin))
+    })
 }
 
-/// As [`start`]. `is_cut_short` tells from a result that the first of several steps has failed.
-pub(crate) fn start_in_steps<T, F>(
-    label: Label,
-    route: Route,
-    f: F,
+/// The job that calls `f`, and sends its result or its panic to `completer`. `is_cut_short` tells
+/// from a result that the first of several steps has failed.
+pub fn job<T: Send + 'static>(
+    f: impl FnOnce() -> T + Send + 'static,
+    mut completer: Completer<T>,
     is_cut_short: fn(&T) -> bool,
-) -> Blocking<T>
-where
-    F: FnOnce() -> T + Send + 'static,
-    T: Send + 'static,
-{
-    if LoopId::current().is_some() {
-        return Blocking(Stage::Started(begin(label, route, f, is_cut_short)));
-    }
-    Blocking(Stage::Early(Mutex::new(Some(Box::new(move || {
-        if LoopId::current().is_some() {
-            return Some(begin(label, route, f, is_cut_short));
+) -> Job {
+    Box::new(move |worked| {
+        let result = catch_unwind(AssertUnwindSafe(f));
+        worked();
+        if result.as_ref().is_ok_and(is_cut_short) {
+            completer.cut_short();
         }
-        match route {
-            Route::File(access) => access.wait_for_lane(),
-            Route::Direct | Route::Lookup => {}
-        }
-        drop(f());
-        None
-    })))))
-}
-
-fn begin<T, F>(
-    Label(kind, site): Label,
-    route: Route,
-    f: F,
-    is_cut_short: fn(&T) -> bool,
-) -> Completion<T>
-where
-    F: FnOnce() -> T + Send + 'static,
-    T: Send + 'static,
-{
-    let steps = if let Route::File(access) = &route { access.steps } else { Steps::One };
-    Completion::start(kind, site, steps, move |mut completer: Completer<T>| {
-        if let Route::File(Access { lane: Some(lane), .. }) = &route {
-            completer.set_sequence(lane.number());
-        }
-        let job = move |worked: &mut dyn FnMut()| {
-            let result = catch_unwind(AssertUnwindSafe(f));
-            worked();
-            if result.as_ref().is_ok_and(is_cut_short) {
-                completer.cut_short();
-            }
-            completer.finish(result);
-        };
-        submit(Box::new(job), route);
+        completer.finish(result);
     })
 }
 
 /// The future of [`spawn_blocking`]. Dropping it cancels nothing.
-pub struct Blocking<T>(Stage<T>);
-
-enum Stage<T> {
-    /// Made on a thread with no loop. The mutex only makes it `Sync`.
-    Early(Mutex<Option<Begin<T>>>),
-    Started(Completion<T>),
-}
-
-/// Gives the job to this thread's loop, or with none, runs it.
-type Begin<T> = Box<dyn FnOnce() -> Option<Completion<T>> + Send>;
+pub struct Blocking<T>(Begun<Completion<T>>);
 
 impl<T> Blocking<T> {
-    fn take_early(&mut self) -> Option<Begin<T>> {
-        match &mut self.0 {
-            Stage::Early(begin) => begin.get_mut().unwrap_or_else(PoisonError::into_inner).take(),
-            Stage::Started(_) => None,
-        }
+    /// `begin` gives the job to this thread's loop. If there is none, it runs the job itself.
+    #[inline]
+    pub(crate) fn new(begin: impl FnOnce() -> Option<Completion<T>> + Send + 'static) -> Self {
+        Blocking(Begun::new(begin))
     }
 }
 
@@ -128,20 +89,13 @@ impl<T> Future for Blocking<T> {
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
-        loop {
-            if let Stage::Started(completion) = &mut self.0 {
-                return Pin::new(completion).poll(cx);
-            }
-            require_loop("a poll of a pool job was made");
-            let started = self.take_early().and_then(|begin| begin());
-            self.0 = Stage::Started(started.expect("with a loop, a job has a completion"));
-        }
+        self.0.poll(cx)
     }
 }
 
 impl<T> Drop for Blocking<T> {
     fn drop(&mut self) {
-        match self.take_early() {
+        match self.0.take_postponed() {
             // A second panic would abort the process. The hook still prints it.
             Some(begin) if thread::panicking() => drop(catch_unwind(AssertUnwindSafe(begin))),
             Some(begin) => drop(begin()),

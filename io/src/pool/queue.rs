@@ -1,4 +1,13 @@
 //! The queue between a loop and its pool threads, and what a thread does.
+//!
+//! | A thread is | While it |
+//! |---|---|
+//! | working | runs a job |
+//! | searching | is about to look at the queue, or spins beside it |
+//! | sleeping | waits for the alarm |
+//!
+//! While there are jobs, one thread searches, unless all are working. A thread that takes a job
+//! wakes the next, so a push costs the loop one wake at most.
 
 use std::collections::VecDeque;
 use std::io;
@@ -14,21 +23,32 @@ use nodeloop_executor::source::{HelperThread, Spin};
 use sync::atomic::{AtomicBool, Ordering};
 use sync::{Condvar, Mutex, MutexGuard};
 
-/// Works, calls its argument, and then reports. The call marks the thread as free before the loop
-/// hears of the result, so that the loop's next job wakes no second thread.
-pub(crate) type Job = Box<dyn FnOnce(&mut dyn FnMut()) + Send>;
+/// A closure for a pool thread. It does its work, calls its argument, and then reports its result.
+/// That call marks the thread as free before the loop hears of the result, so that the loop's next
+/// job wakes no second thread.
+pub type Job = Box<dyn FnOnce(&mut dyn FnMut()) + Send>;
+
+/// How many of the pool's threads the jobs of one kind may have at a time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Share {
+    All,
+    /// For name lookups, which may be slow, as in libuv.
+    Half,
+}
 
 /// A job catches its own panics. This catches that of a result which is dropped here, because its
 /// loop has ended: the panic hook has reported it, and nobody is left to tell.
-pub(crate) fn run(job: Job, worked: &mut dyn FnMut()) {
+pub fn run(job: Job, worked: &mut dyn FnMut()) {
     let _ = catch_unwind(AssertUnwindSafe(|| job(worked)));
 }
 
-pub(crate) struct Queue {
+pub struct Queue {
+    /// The most threads that it may have.
     size: usize,
     state: Mutex<State>,
     /// Whether a thread has a reason to look at the state: a hint, for spinning without the lock.
     stirred: AtomicBool,
+    /// Wakes a sleeping thread.
     alarm: Condvar,
 }
 
@@ -47,6 +67,7 @@ struct State {
     sleeping: usize,
     /// Alarms that no thread has answered. Each is counted in `searching` already.
     alarms: usize,
+    /// The loop is ending, so no thread takes another job.
     closed: bool,
 }
 
@@ -61,8 +82,8 @@ impl Queue {
     }
 
     /// Fails, and keeps the job, if there is no thread and none can be started.
-    pub fn push(self: &Arc<Self>, job: Job, is_lookup: bool) -> io::Result<()> {
-        let mut state = self.lock();
+    pub fn push(self: &Arc<Self>, job: Job, share: Share) -> io::Result<()> {
+        let (mut state, is_lookup) = (self.lock(), share == Share::Half);
         if is_lookup && state.lookups == self.size.div_ceil(2) {
             state.held_back.push_back(job);
         } else {
@@ -72,6 +93,7 @@ impl Queue {
         self.find_thread(state)
     }
 
+    /// Tries again to start a thread, after `push` has failed.
     pub fn retry(self: &Arc<Self>) -> io::Result<()> {
         self.find_thread(self.lock())
     }
@@ -108,6 +130,7 @@ impl Queue {
 
     fn work(self: Arc<Self>) {
         let _helper = HelperThread::enter();
+        crate::op::mark_pool_thread();
         let spin = Spin::new();
         while let Some((job, is_lookup)) = self.next_job(&spin) {
             let mut worked = || {
@@ -123,6 +146,7 @@ impl Queue {
         }
     }
 
+    /// Spins and then sleeps until there is a job. `None` means that the queue is closed.
     fn next_job(self: &Arc<Self>, spin: &Spin) -> Option<(Job, bool)> {
         let mut state = self.lock();
         // One spinning thread is enough to catch the next job.

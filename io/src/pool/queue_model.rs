@@ -1,4 +1,5 @@
-//! Every interleaving of a loop and its pool threads, checked with loom. A job that no thread comes
+//! The interleavings of a loop and its pool threads with up to three preemptions, checked with loom.
+//! A job that no thread comes
 //! for shows as a deadlock.
 
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use loom::sync::mpsc::{Sender, channel};
 
-use super::queue::{Job, Queue};
+use super::queue::{Job, Queue, Share};
 
 fn model(size: usize, check: impl Fn(&Arc<Queue>) + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
@@ -34,7 +35,7 @@ fn loom_a_job_is_not_lost_as_the_thread_goes_to_sleep() {
     model(2, |queue| {
         let (done, results) = channel();
         for _ in 0..3 {
-            queue.push(job(&done, || {}), false).unwrap();
+            queue.push(job(&done, || {}), Share::All).unwrap();
             results.recv().unwrap();
         }
     });
@@ -44,8 +45,8 @@ fn loom_a_job_is_not_lost_as_the_thread_goes_to_sleep() {
 fn loom_a_blocked_job_does_not_hold_up_the_next() {
     model(2, |queue| {
         let ((done, results), (release, wait)) = (channel(), channel());
-        queue.push(job(&done, move || wait.recv().unwrap()), false).unwrap();
-        queue.push(job(&done, move || release.send(()).unwrap()), false).unwrap();
+        queue.push(job(&done, move || wait.recv().unwrap()), Share::All).unwrap();
+        queue.push(job(&done, move || release.send(()).unwrap()), Share::All).unwrap();
         results.recv().and(results.recv()).unwrap();
     });
 }
@@ -55,9 +56,11 @@ fn loom_lookups_leave_half_the_threads_free() {
     model(2, |queue| {
         let ((done, results), (release, wait)) = (channel(), channel());
         let (pass_on, second) = channel();
-        queue.push(job(&done, move || pass_on.send(wait.recv().unwrap()).unwrap()), true).unwrap();
-        queue.push(job(&done, move || second.recv().unwrap()), true).unwrap();
-        queue.push(job(&done, move || release.send(()).unwrap()), false).unwrap();
+        queue
+            .push(job(&done, move || pass_on.send(wait.recv().unwrap()).unwrap()), Share::Half)
+            .unwrap();
+        queue.push(job(&done, move || second.recv().unwrap()), Share::Half).unwrap();
+        queue.push(job(&done, move || release.send(()).unwrap()), Share::All).unwrap();
         (0..3).for_each(|_| results.recv().unwrap());
     });
 }
@@ -67,7 +70,7 @@ fn loom_a_job_either_runs_or_is_handed_back_when_the_loop_ends() {
     model(1, |queue| {
         let ((done, results), runs) = (channel(), Arc::new(AtomicUsize::new(0)));
         let count = runs.clone();
-        queue.push(job(&done, move || _ = count.fetch_add(1, Relaxed)), false).unwrap();
+        queue.push(job(&done, move || _ = count.fetch_add(1, Relaxed)), Share::All).unwrap();
         queue.close();
         let handed_back = queue.finish().count();
         if handed_back == 0 {

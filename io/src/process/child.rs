@@ -10,15 +10,16 @@ use std::sync::Arc;
 use std::task::Context;
 
 use futures::future::try_join3;
+use nodeloop_executor::observe::attribute;
 use nodeloop_executor::source::Kind;
 
+use super::pipe::{ChildStderr, ChildStdin, ChildStdout};
 use super::reaper::Process;
-use super::{ChildStderr, ChildStdin, ChildStdout};
-use crate::eager::Eager;
-use crate::io::{Async, to_end};
-use crate::label::{Caller, Label, wait_kind};
-use crate::reactor::{Direction, IoWait};
+use crate::op::{Caller, Eager, Label, wait_kind};
+use crate::reactor::IoWait;
 use crate::signal::Signal;
+use crate::stream::{Async, closing, to_end};
+use crate::sys::Direction;
 
 static WAIT: Kind = wait_kind("Child::wait");
 pub(super) static OUTPUT: Kind = wait_kind("Child::output");
@@ -111,18 +112,39 @@ impl Child {
         self.owner.process.try_wait()
     }
 
-    /// Closes `stdin`, and finishes once the child has exited: the `exit` event. A wait resumes in
-    /// the poll phase.
+    /// Finishes once the child has exited, and leaves `stdin` open: the `exit` event. A wait resumes in
+    /// the poll phase. Children that are found to have exited together report in the order of their start.
     ///
     /// It holds the loop while it waits, and dropping it does nothing to the child. It does not
-    /// borrow the child, which can be killed meanwhile.
+    /// borrow the child, which can be written to or killed meanwhile.
+    ///
+    /// ```
+    /// use futures::AsyncWriteExt;
+    /// use nodeloop::process::{Command, Stdio};
+    ///
+    /// nodeloop::block_on(async {
+    ///     let mut shell = Command::new("sh").stdin(Stdio::piped()).spawn()?;
+    ///     let exit = nodeloop::spawn(shell.exited());
+    ///     shell.stdin.as_mut().unwrap().write_all(b"exit 3\n").await?;
+    ///     assert_eq!(exit.await?.code(), Some(3));
+    ///     std::io::Result::Ok(())
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
     ///
     /// # Errors
-    /// If something else has reaped the child, as happens when `SIGCHLD` is ignored.
+    /// If something else has reaped the child.
     ///
     /// # Panics
     /// The future panics on a thread with no loop, or if it moves to another while it waits.
     #[doc(alias = "exit")]
+    #[track_caller]
+    pub fn exited(&self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
+        exit_of(Arc::clone(&self.owner.process), Location::caller())
+    }
+
+    /// As [`exited`](Self::exited), but it first closes `stdin`, as std's does, so that a child which
+    /// reads to the end can finish.
     #[track_caller]
     pub fn wait(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
         self.wait_at(Location::caller())
@@ -130,6 +152,10 @@ impl Child {
 
     /// As [`wait`](Self::wait), but it also reads `stdout` and `stderr` to their ends, both at once.
     /// It reads from now on, whether or not its future is polled. Dropping that drops the child.
+    ///
+    /// It resumes where Node emits `close`: in the close phase after the last pipe's end, or in the
+    /// poll phase if the exit comes later than that.
+    #[doc(alias = "close")]
     #[track_caller]
     pub fn wait_with_output(self) -> impl Future<Output = io::Result<Output>> {
         let label = Label::here(&OUTPUT);
@@ -141,12 +167,7 @@ impl Child {
         site: Caller,
     ) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
         self.stdin = None;
-        let process = Arc::clone(&self.owner.process);
-        async move {
-            let mut wait = IoWait::new(process.exit()?, Direction::Read, Label(&WAIT, site));
-            let status = || process.try_wait()?.ok_or(io::ErrorKind::WouldBlock.into());
-            poll_fn(|cx| wait.poll(cx, status)).await
-        }
+        exit_of(Arc::clone(&self.owner.process), site)
     }
 
     pub(super) async fn output_at(mut self, label: Label) -> io::Result<Output> {
@@ -157,16 +178,24 @@ impl Child {
     }
 }
 
+async fn exit_of(process: Arc<Process>, site: Caller) -> io::Result<ExitStatus> {
+    let mut wait = IoWait::new(process.exit()?, Direction::Read, Label(&WAIT, site));
+    let status = || process.try_wait()?.ok_or(io::ErrorKind::WouldBlock.into());
+    poll_fn(|cx| wait.poll(cx, status)).await
+}
+
+/// Reads a pipe to its end, and finishes in the close phase after that.
 async fn read_all(pipe: Option<Async<File>>, label: Label) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if let Some(pipe) = pipe {
-        let mut wait = IoWait::new(&pipe.registration, Direction::Read, label);
-        let mut append = |cx: &mut Context<'_>| {
-            let room = to_end::make_room(&mut bytes);
-            // Should a short read leave bytes behind, the next write or the end announces them.
-            wait.poll_read(cx, room, true, || to_end::read(pipe.get_ref(), &mut bytes))
-        };
-        while poll_fn(&mut append).await? > 0 {}
-    }
+    let Some(pipe) = pipe else { return Ok(bytes) };
+    let mut wait = IoWait::new(&pipe.registration, Direction::Read, label);
+    let mut append = |cx: &mut Context<'_>| {
+        let room = to_end::make_room(&mut bytes);
+        // Should a short read leave bytes behind, the next write or the end announces them.
+        wait.poll_read(cx, room, true, || to_end::read(pipe.get_ref(), &mut bytes))
+    };
+    while poll_fn(&mut append).await? > 0 {}
+    let mut closed = attribute(label.0.name(), || label.1.into(), closing::close_event);
+    poll_fn(|cx| closed.poll(cx)).await;
     Ok(bytes)
 }

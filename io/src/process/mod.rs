@@ -18,11 +18,13 @@ use std::panic::Location;
 use std::path::Path;
 pub use std::process::{ExitStatus, Output, Stdio};
 
+use nodeloop_executor::next_tick;
+
 pub use child::Child;
 pub use pipe::{ChildStderr, ChildStdin, ChildStdout};
 
-use crate::eager::Eager;
-use crate::label::Label;
+use crate::op::{Eager, Label};
+use crate::sys::signal_action::keep_exit_statuses;
 use child::{OUTPUT, Started};
 
 /// Describes a program to run, as `std::process::Command` does. No shell reads the arguments.
@@ -128,24 +130,37 @@ impl Command {
         Child::new(self.start([Stdio::inherit; 3])?, Location::caller())
     }
 
-    /// Starts the program now, as [`spawn`](Self::spawn) does, and [waits](Child::wait) for it.
+    /// Starts the program now, as [`spawn`](Self::spawn) does, and [waits](Child::wait) for it. If it
+    /// cannot be started, the future fails in a tick, where Node emits `error`.
+    ///
+    /// ```
+    /// use nodeloop::process::Command;
+    ///
+    /// let status = nodeloop::block_on(Command::new("sh").args(["-c", "exit 3"]).status())?;
+    /// assert_eq!(status.code(), Some(3));
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn status(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
-        let (started, site) = (self.start([Stdio::inherit; 3]), Location::caller());
+        let (started, site) = (in_a_tick(self.start([Stdio::inherit; 3])), Location::caller());
         async move {
-            let mut child = Child::new(started?, site)?;
+            let mut child = Child::new(started.await?, site)?;
             child.wait_at(site).await
         }
     }
 
     /// Starts the program now, and [collects](Child::wait_with_output) what it prints:
     /// `child_process.execFile`. Unless they were set, its input is empty and its outputs are piped.
+    /// If it cannot be started, the future fails in a tick.
     #[doc(alias = "execFile")]
     #[track_caller]
     pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
-        let started = self.start([Stdio::null, Stdio::piped, Stdio::piped]);
+        let started = in_a_tick(self.start([Stdio::null, Stdio::piped, Stdio::piped]));
         let label = Label::here(&OUTPUT);
-        Eager::start(label, async move { Child::new(started?, label.1)?.output_at(label).await })
+        Eager::start(
+            label,
+            async move { Child::new(started.await?, label.1)?.output_at(label).await },
+        )
     }
 
     fn choose(&mut self, stream: usize, stdio: Stdio) -> &mut Self {
@@ -165,9 +180,22 @@ impl Command {
                 self.set(stream, default());
             }
         }
+        keep_exit_statuses();
         self.command.spawn().map(|child| Started::new(child, self.kill_on_drop)).map_err(|error| {
-            let program = self.command.get_program();
-            io::Error::new(error.kind(), format!("cannot start {program:?}: {error}"))
+            // The system refuses a process with `EAGAIN`, but waiting for an event would not help.
+            let kind = Some(error.kind()).filter(|kind| *kind != io::ErrorKind::WouldBlock);
+            let message = format!("cannot start {:?}: {error}", self.command.get_program());
+            io::Error::new(kind.unwrap_or(io::ErrorKind::Other), message)
         })
+    }
+}
+
+/// Gives a started child at once, and an error in a tick that is queued now.
+#[track_caller]
+fn in_a_tick(started: io::Result<Started>) -> impl Future<Output = io::Result<Started>> {
+    let tick = if started.is_err() { Some(next_tick()) } else { None };
+    async move {
+        futures::future::OptionFuture::from(tick).await;
+        started
     }
 }

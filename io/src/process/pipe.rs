@@ -8,14 +8,17 @@ use std::task::{Context, Poll};
 use futures::{AsyncRead, AsyncWrite};
 use nodeloop_executor::source::Kind;
 
-use crate::io::{Async, to_end};
-use crate::label::wait_kind;
-use crate::reactor::{Direction, IoWait, Registration};
+use crate::op::wait_kind;
+use crate::reactor::{IoWait, Registration};
+use crate::stream::{Async, to_end};
+use crate::sys::Direction;
 
 /// Writes to a child's standard input. It behaves as [a socket](crate::net#how-sockets-behave)
 /// does. Closing or dropping it ends the child's input.
 #[derive(Debug)]
 pub struct ChildStdin(pub(super) Option<Async<File>>);
+
+crate::stream::tokio::write!(for ChildStdin, vectored: false);
 
 impl AsyncWrite for ChildStdin {
     fn poll_write(
@@ -48,6 +51,7 @@ macro_rules! reader {
         pub struct $name(pub(super) Async<File>);
 
         to_end::methods!($name);
+        crate::stream::tokio::read!(for $name);
 
         impl $name {
             fn wait(&self) -> IoWait<&Registration> {

@@ -5,16 +5,16 @@
 //! only under its lock, so while its status is unknown, its id names no other process.
 
 use std::process::{Child, ExitStatus};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{io, thread};
 
-use nodeloop_executor::source::HelperThread;
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use crate::reactor::Registration;
 use crate::signal::Signal;
-use crate::sync::lock;
+use crate::sys::{lock, spawn_helper};
 
 /// Children that outlived their handles, and whether a thread looks after them.
 static ORPHANS: Mutex<(Vec<Child>, bool)> = Mutex::new((Vec::new(), false));
@@ -24,15 +24,19 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub struct Process {
     pub id: u32,
+    /// Rises with each start. Exits that are found together are reported in this order, as in libuv.
+    serial: u64,
     /// `None` only while it is dropped.
     child: Mutex<Option<Child>>,
-    /// Becomes readable at the exit, on the loop which waited last.
+    /// The registration that becomes readable at the exit. It belongs to the loop that waited last.
     exit: Mutex<Option<Arc<Registration>>>,
 }
 
 impl Process {
     pub fn new(child: Child) -> Self {
-        Process { id: child.id(), child: Mutex::new(Some(child)), exit: Mutex::new(None) }
+        static STARTED: AtomicU64 = AtomicU64::new(0);
+        let serial = STARTED.fetch_add(1, Ordering::Relaxed);
+        Process { id: child.id(), serial, child: Mutex::new(Some(child)), exit: Mutex::new(None) }
     }
 
     fn with_child<T>(&self, f: impl FnOnce(&mut Child) -> T) -> T {
@@ -63,7 +67,7 @@ impl Process {
             return Ok(exit);
         }
         let mut registration = Registration::new();
-        registration.serve_last();
+        registration.serve_last(self.serial);
         self.with_child(|child| watch(child, &mut registration))?;
         let exit = Arc::new(registration);
         lock(&self.exit).replace(Arc::clone(&exit));
@@ -85,8 +89,7 @@ fn watch(child: &mut Child, registration: &mut Registration) -> io::Result<()> {
     {
         return Ok(());
     }
-    thread::Builder::new().name("nodeloop-child".into()).spawn(move || {
-        let _helper = HelperThread::enter();
+    spawn_helper("nodeloop-child", move || {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
         // If it fails, the child has been reaped, and `try_wait` has the answer.
         let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(pid), options));
@@ -102,18 +105,13 @@ impl Drop for Process {
             let (orphans, has_thread) = &mut *lock(&ORPHANS);
             orphans.push(child);
             // If no thread can be started, the next orphan tries again.
-            *has_thread = *has_thread
-                || thread::Builder::new()
-                    .name("nodeloop-reaper".into())
-                    .spawn(reap_orphans)
-                    .is_ok();
+            *has_thread = *has_thread || spawn_helper("nodeloop-reaper", reap_orphans).is_ok();
         }
     }
 }
 
 /// Nobody waits for these, so looking now and then is soon enough, and costs no descriptor.
 fn reap_orphans() {
-    let _helper = HelperThread::enter();
     let mut pause = Duration::from_millis(1);
     loop {
         thread::sleep(pause);

@@ -15,8 +15,9 @@
 
 use nodeloop_executor::source::Op;
 
-use super::driver::ONESHOT;
-use super::line::{Line, Ticket};
+use super::queue::{Line, Ticket};
+use crate::sys::Direction;
+use crate::sys::driver::ONESHOT;
 
 /// How many results a descriptor gives in a turn, as in libuv's `uv__read`.
 pub const READS_IN_A_TURN: u16 = 32;
@@ -24,12 +25,6 @@ pub const READS_IN_A_TURN: u16 = 32;
 const WRITES_IN_A_TURN: u16 = 1024;
 /// How many waiters may gather before the first sweep.
 const FEW_WAITERS: u32 = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    Read,
-    Write,
-}
 
 /// What a call that did not block has done.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,12 +6,9 @@
 //! 2. `poller.rs` sleeps for the loop, and notes each event in `table.rs`.
 //! 3. [`Reactor::deliver`] fires the first waiter, whose task tries step 1 again.
 
-#[cfg_attr(any(not(target_os = "linux"), nodeloop_portable), path = "portable.rs")]
-#[cfg_attr(all(target_os = "linux", not(nodeloop_portable)), path = "epoll.rs")]
-mod driver;
 mod half;
-mod line;
 mod poller;
+mod queue;
 mod registration;
 mod table;
 mod watcher;
@@ -23,52 +20,12 @@ use std::time::Duration;
 use nodeloop_executor::Phase;
 use nodeloop_executor::source::{self, Op, Pass, Source};
 
-pub(crate) use half::{Direction, READS_IN_A_TURN};
-pub(crate) use line::Ticket;
+use crate::sys::Direction;
+pub(crate) use half::READS_IN_A_TURN;
 pub use poller::install;
+use queue::Ticket;
 pub(crate) use registration::{IoWait, Readiness, Registration};
 use table::{Due, Key, Table};
-
-#[cfg(unix)]
-pub(crate) use std::os::fd::{AsFd as Pollable, BorrowedFd as Descriptor};
-#[cfg(windows)]
-pub(crate) use std::os::windows::io::{AsSocket as Pollable, BorrowedSocket as Descriptor};
-
-#[inline]
-pub(crate) fn descriptor(io: &impl Pollable) -> Descriptor<'_> {
-    #[cfg(unix)]
-    return io.as_fd();
-    #[cfg(windows)]
-    return io.as_socket();
-}
-
-/// Asks the system whether a call in this direction would return at once. With `block`, it waits
-/// until one would.
-pub(crate) fn probe(io: &impl Pollable, direction: Direction, block: bool) -> std::io::Result<()> {
-    use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
-    let flags = if direction == Direction::Read { PollFlags::IN } else { PollFlags::OUT };
-    let mut watched = [PollFd::from_borrowed_fd(descriptor(io), flags)];
-    let timeout = (!block).then(Timespec::default);
-    match rustix::io::retry_on_intr(|| poll(&mut watched, timeout.as_ref()))? {
-        0 => Err(std::io::ErrorKind::WouldBlock.into()),
-        _ => Ok(()),
-    }
-}
-
-/// What the system reports about one descriptor.
-#[derive(Clone, Copy)]
-struct Event {
-    index: usize,
-    readable: bool,
-    writable: bool,
-    /// A short read may leave something behind that no further event will announce: the end of the
-    /// stream, an error, or the bytes after urgent data.
-    unusual: bool,
-}
-
-/// The index of the event by which another thread announces a message.
-const MESSAGES: usize = usize::MAX - 1;
 
 /// One loop's table, and the source that serves it.
 #[derive(Default)]
@@ -76,6 +33,11 @@ struct Reactor {
     table: RefCell<Table>,
     /// Whether the loop has it as a source. One that only sleeps in the poller needs none.
     installed: std::cell::Cell<bool>,
+}
+
+/// Adds the reactor to this thread's loop, so that it runs before the sources that are added later.
+pub(crate) fn install_source() {
+    Reactor::current().install();
 }
 
 impl Reactor {

@@ -11,8 +11,8 @@ use nodeloop_executor::Phase;
 use nodeloop_executor::source::{self, Pass, Source, Wait};
 
 use super::Reactor;
-use super::driver::{Buffer, Driver, ONESHOT};
 use super::watcher::Watcher;
+use crate::sys::driver::{Buffer, Driver, ONESHOT};
 
 /// A wait that reports this many events may have left some behind: the drivers have room for 1,024, their
 /// own included.

@@ -6,14 +6,15 @@ use std::rc::Rc;
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll};
 
-use nodeloop_executor::source::{self, LoopId, Op};
+use nodeloop_executor::source::{self, LoopId, Op, Pass};
 
-use super::driver::Driver;
-use super::half::{Direction, Half, Progress};
-use super::line::{Ticket, Waiter, WakerId};
+use super::half::{Half, Progress};
+use super::queue::{Ticket, Waiter, WakerId};
 use super::table::{Entry, Key};
-use super::{Descriptor, Reactor, poller};
-use crate::label::{Label, require_loop};
+use super::{Reactor, poller};
+use crate::op::{Label, require_loop};
+use crate::sys::driver::Driver;
+use crate::sys::{Descriptor, Direction};
 
 /// An entry of the reactor's table. Its news comes from the poller once it [watches](Self::watch) a
 /// descriptor, and otherwise from a [`Readiness`]. It can be dropped on any thread.
@@ -34,6 +35,18 @@ pub struct Readiness(LoopId, Key);
 impl Readiness {
     pub fn set(self) {
         self.0.run(move || Reactor::current().table.borrow_mut().set_readable(self.1));
+    }
+
+    /// As `set`, but the waiters resume now. It is for a source of the registration's own loop.
+    pub fn deliver(self, pass: &Pass<'_>) {
+        let reactor = Reactor::current();
+        let is_due = reactor.table.borrow_mut().half(self.1, Direction::Read).is_some_and(|half| {
+            half.set_ready();
+            half.list()
+        });
+        if is_due {
+            reactor.deliver(self.1, Direction::Read, pass);
+        }
     }
 }
 
@@ -76,7 +89,7 @@ impl Registration {
     #[cfg(all(target_os = "linux", not(nodeloop_portable)))]
     pub fn watch_owned(&mut self, owned: std::os::fd::OwnedFd) -> io::Result<()> {
         // SAFETY: fields are dropped after `drop` has run.
-        unsafe { self.watch(super::descriptor(&owned)) }?;
+        unsafe { self.watch(crate::sys::descriptor(&owned)) }?;
         self._owned = Some(owned);
         Ok(())
     }
@@ -125,9 +138,9 @@ impl Registration {
         });
     }
 
-    /// Has it served after the other descriptors of a poll phase.
-    pub fn serve_last(&self) {
-        self.entry(&self.reactor(), |entry| entry.last = true);
+    /// Has it served after the other descriptors of a poll phase, and among its kind by `order`.
+    pub fn serve_last(&self, order: u64) {
+        self.entry(&self.reactor(), |entry| entry.last = Some(order));
     }
 
     /// Sets how many results it gives in a turn.
@@ -359,6 +372,19 @@ impl<R: Deref<Target = Registration>> IoWait<R> {
         drop(table);
         drop(outdated);
         Ok(())
+    }
+}
+
+impl IoWait<Arc<Registration>> {
+    /// The wait in a handle's `slot`, which is made anew if the handle has come to another loop.
+    pub fn renew<'a>(
+        slot: &'a mut Option<Self>,
+        registration: &Arc<Registration>,
+        direction: Direction,
+        label: Label,
+    ) -> &'a mut Self {
+        slot.take_if(|wait| !Arc::ptr_eq(&wait.registration, registration));
+        slot.get_or_insert_with(|| IoWait::new(Arc::clone(registration), direction, label))
     }
 }
 

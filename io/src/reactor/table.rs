@@ -12,9 +12,9 @@ use std::num::NonZeroU64;
 
 use slab::Slab;
 
-use super::half::{Direction, Half};
-use super::line::Ticket;
-use super::{Event, MESSAGES};
+use super::half::Half;
+use super::queue::Ticket;
+use crate::sys::{Direction, Event, MESSAGES};
 
 /// Names an entry, and never the next one in the same slot.
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +31,7 @@ pub struct Entry {
     rank: (u64, Rank),
     pub referenced: bool,
     /// It is served after the others.
-    pub last: bool,
+    pub last: Option<u64>,
     /// See [`Event::unusual`].
     pub unusual: bool,
     pub halves: [Half; 2],
@@ -56,7 +56,7 @@ enum Rank {
     /// Messages that came with no event.
     Unannounced,
     /// Signals and exits, like libuv's signal watcher.
-    Last,
+    Last(u64),
 }
 
 #[derive(Default)]
@@ -98,7 +98,7 @@ impl Table {
             watched: false,
             rank: Default::default(),
             referenced: true,
-            last: false,
+            last: None,
             unusual: false,
             halves,
         };
@@ -153,11 +153,17 @@ impl Table {
 
     /// Takes in the news, from elsewhere than the poller, that a read would succeed.
     pub fn set_readable(&mut self, key: Key) {
-        let Some(half) = self.half(key, Direction::Read) else { return };
+        let Some(entry) = self.entry(key) else { return };
+        let half = &mut entry.halves[Direction::Read as usize];
         half.set_ready();
-        if half.list() {
-            self.due.push_back((Rank::Ordinary, Due::Half(key, Direction::Read)));
+        if !half.list() {
+            return;
         }
+        let (last, due) = (entry.last.map(Rank::Last), Due::Half(key, Direction::Read));
+        // The pass may have begun, and is not sorted again.
+        let behind =
+            self.due.iter().rev().take_while(|(rank, _)| last.is_some_and(|it| *rank > it));
+        self.due.insert(self.due.len() - behind.count(), (last.unwrap_or_default(), due));
     }
 
     /// Has the next poll phase serve the half, if it is due.
@@ -189,8 +195,9 @@ impl Table {
             let (since, special) = match due {
                 Due::Messages => self.messages_rank,
                 Due::Half(key, _) => match self.entries.get(key.index) {
-                    Some(entry) if !entry.last => entry.rank,
-                    _ => (turn - 1, Rank::Last),
+                    Some(Entry { last: Some(order), .. }) => (turn - 1, Rank::Last(*order)),
+                    Some(entry) => entry.rank,
+                    None => (turn - 1, Rank::Ordinary),
                 },
             };
             *rank = if since + 1 == turn { special } else { Rank::Ordinary };

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::task::{Wake, Waker};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
-use nodeloop_executor::source::{HelperThread, Wait};
+use nodeloop_executor::source::Wait;
 
-use super::Event;
-use super::driver::{Buffer, Driver};
+use crate::sys::driver::{Buffer, Driver};
+use crate::sys::{Event, MESSAGES, spawn_helper};
 
 /// Every order gets one report, and the loop reads that before it waits itself. So the two threads
 /// never wait at once, and no event is lost between them.
@@ -30,8 +30,7 @@ impl Watcher {
         let (report, reports) = channel();
         let recalled = Arc::new(AtomicBool::new(false));
         let shared = (Arc::clone(&driver), Arc::clone(&recalled));
-        let thread = thread::Builder::new().name("nodeloop-watch".into()).spawn(move || {
-            let _helper = HelperThread::enter();
+        let thread = spawn_helper("nodeloop-watch", move || {
             let ((driver, recalled), mut buffer) = (shared, Buffer::new());
             for host in orders {
                 let events = gather(&driver, &mut buffer, &recalled);
@@ -71,7 +70,7 @@ fn gather(driver: &Driver, buffer: &mut Buffer, recalled: &AtomicBool) -> io::Re
         // It waits even if it has been recalled already, to use up the recall's notification.
         // Otherwise that would end the loop's own next wait.
         driver.wait(buffer, Wait::Forever, |event| events.push(event))?;
-        events.retain(|event| event.index != super::MESSAGES);
+        events.retain(|event| event.index != MESSAGES);
         if !events.is_empty() || recalled.load(Ordering::SeqCst) {
             return Ok(events);
         }

@@ -9,13 +9,13 @@
 //! }
 //! ```
 
-mod handler;
 mod hub;
+mod tally;
 
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -23,10 +23,11 @@ use futures::Stream;
 use nodeloop_executor::source::Kind;
 use nodeloop_timers::sleep;
 
-use crate::label::{Label, wait_kind};
-use crate::reactor::{Direction, IoWait};
-use handler::Handler;
+use crate::op::{Label, wait_kind};
+use crate::reactor::IoWait;
+use crate::sys::{self, Direction};
 use hub::Member;
+use tally::Subscription;
 
 static SIGNAL: Kind = wait_kind("signal");
 
@@ -72,10 +73,30 @@ impl Signal {
 
 /// Hears `signal` from now on, in place of its default action: `process.on(signal)`.
 ///
-/// Every listener, on every loop, hears each signal in the poll phase, though a burst may be heard
-/// fewer times than it was sent. As in Node, a listener does not hold the loop, and dropping the
-/// last one restores the action that the signal had before. The listeners of a loop share two
-/// descriptors. Another library can listen for the same signal before, during or after this.
+/// ```
+/// # #[cfg(unix)]
+/// # nodeloop::block_on(async {
+/// use nodeloop::signal::{Signal, listen};
+///
+/// let reload = listen(Signal::HANGUP)?;
+/// # let kill = format!("kill -HUP {}", std::process::id());
+/// # nodeloop::process::Command::new("sh").args(["-c", &kill]).status().await?;
+/// reload.recv().await?;
+/// println!("reading the settings again");
+/// # std::io::Result::Ok(())
+/// # }).unwrap();
+/// ```
+///
+/// Every listener, on every loop, hears each signal in the poll phase, in the order in which they were
+/// caught. Of a burst of over 1,024, some are merged. As in Node, a listener does not hold the loop,
+/// and dropping the last one restores the action that the signal had before.
+///
+/// No signal vanishes. If a listener is dropped before it has heard one that came, the next listener
+/// hears it. With none by the next poll phase, it takes its default action, which usually ends the
+/// process. But a listener that has heard one, or that was never waited on, swallows the rest.
+///
+/// The listeners of a loop share two descriptors. Another library can listen for the same signal
+/// before, during or after this. If the signal is blocked, this unblocks it on the calling thread.
 ///
 /// # Errors
 /// If the signal does not exist or cannot be heard (`SIGKILL`, `SIGSTOP`, `SIGILL`, `SIGFPE` and
@@ -85,13 +106,35 @@ impl Signal {
 /// On a thread with no loop. Waiting panics on another thread, or after the loop has ended.
 #[track_caller]
 pub fn listen(signal: Signal) -> io::Result<Listener> {
-    let (subscription, label) = (Subscription::new(signal)?, Label::here(&SIGNAL));
-    Ok(Listener { member: subscription.join(label)?, subscription, label })
+    let (subscription, label) = (subscribe(signal)?, Label::here(&SIGNAL));
+    let member = Member::join(signal.0, subscription.position(), label)?;
+    subscription.only_ignores.store(true, Relaxed);
+    Ok(Listener { member, subscription, label })
+}
+
+fn subscribe(signal: Signal) -> io::Result<Subscription> {
+    Subscription::new(signal.0, hub::delivered(signal.0))
 }
 
 /// Finishes at the next Ctrl-C: `process.once('SIGINT')`. A wait resumes in the poll phase.
 ///
-/// It [listens](listen) from now until it finishes or is dropped, and does not hold the loop.
+/// It [listens](listen) from now until it finishes or is dropped, and does not hold the loop. A new
+/// one for each round of a `select!` misses nothing:
+///
+/// ```
+/// use nodeloop::{signal::ctrl_c, sleep};
+/// use futures::future::{Either, select};
+/// use std::{pin::pin, time::Duration};
+///
+/// nodeloop::block_on(async {
+///     for _ in 0..3 {
+///         let work = sleep(Duration::from_millis(1));
+///         if let Either::Left(_) = select(pin!(ctrl_c()), work).await {
+///             break;
+///         }
+///     }
+/// });
+/// ```
 ///
 /// # Errors
 /// Only if the system forbids a handler. A process that is out of descriptors gets no error, which
@@ -99,54 +142,20 @@ pub fn listen(signal: Signal) -> io::Result<Listener> {
 #[doc(alias = "SIGINT")]
 #[track_caller]
 pub fn ctrl_c() -> impl Future<Output = io::Result<()>> {
-    let (subscription, label) = (Subscription::new(Signal::INTERRUPT), Label::here(&SIGNAL));
+    let (subscription, label) = (subscribe(Signal::INTERRUPT), Label::here(&SIGNAL));
     async move {
         let subscription = subscription?;
         loop {
-            if let Ok(member) = subscription.join(label) {
+            if let Ok(member) = Member::join(subscription.signal, subscription.position(), label) {
                 return Listener { member, subscription, label }.recv_as(label).await;
             }
             let pause = sleep(RETRY);
             pause.set_ref(false);
             pause.await;
-            if subscription.take_one().is_ok() {
+            if subscription.hear_one(sys::signal::count(subscription.signal)).is_ok() {
                 return Ok(());
             }
         }
-    }
-}
-
-/// The signals that one listener has yet to hear. It needs no loop.
-#[derive(Debug)]
-struct Subscription {
-    handler: Handler,
-    /// The handler's count, as far as it has been heard.
-    heard: AtomicU64,
-}
-
-impl Subscription {
-    /// Beyond this many, a burst is not heard one by one.
-    const MOST_UNHEARD: u64 = 1024;
-
-    fn new(signal: Signal) -> io::Result<Self> {
-        let (handler, heard) = Handler::install(signal.0)?;
-        Ok(Subscription { handler, heard: heard.into() })
-    }
-
-    #[track_caller]
-    fn join(&self, label: Label) -> io::Result<Member> {
-        Member::join(self.handler.signal(), self.heard.load(Ordering::Relaxed), label)
-    }
-
-    fn take_one(&self) -> io::Result<()> {
-        let (count, heard) =
-            (handler::count(self.handler.signal()), self.heard.load(Ordering::Relaxed));
-        if heard == count {
-            return Err(io::ErrorKind::WouldBlock.into());
-        }
-        self.heard
-            .store(heard.max(count.saturating_sub(Self::MOST_UNHEARD)) + 1, Ordering::Relaxed);
-        Ok(())
     }
 }
 
@@ -168,8 +177,19 @@ impl Listener {
     }
 
     fn recv_as(&self, label: Label) -> impl Future<Output = io::Result<()>> {
+        self.subscription.only_ignores.store(false, Relaxed);
         let mut wait = IoWait::new(&self.member.registration, Direction::Read, label);
-        poll_fn(move |cx| wait.poll(cx, || self.subscription.take_one()))
+        poll_fn(move |cx| self.poll_signal(&mut wait, cx))
+    }
+
+    fn poll_signal(
+        &self,
+        wait: &mut IoWait<&crate::reactor::Registration>,
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<()>> {
+        let subscription = &self.subscription;
+        subscription.only_ignores.store(false, Relaxed);
+        wait.poll(cx, || subscription.hear_one(hub::delivered(subscription.signal).unwrap_or(0)))
     }
 
     /// Sets whether waiting on it holds the loop. At first it does not.
@@ -184,6 +204,12 @@ impl Stream for Listener {
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let mut wait = self.member.registration.anonymous(Direction::Read, self.label);
-        wait.poll(cx, || self.subscription.take_one()).map(Some)
+        self.poll_signal(&mut wait, cx).map(Some)
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.member.swallows = self.subscription.swallows();
     }
 }

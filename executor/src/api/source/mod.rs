@@ -21,7 +21,7 @@ pub use crate::api::time::idle_time;
 use crate::base::context::AsyncContext;
 pub use crate::base::ids::{LoopId, OpId};
 pub use crate::base::kind::Kind;
-pub use crate::base::panic::{explain_panic, panic_text, uncaught_error};
+pub use crate::base::panic::{explain_panic, panic_text, uncaught_error, uncaught_error_with};
 use crate::base::phase::{Compat, Phase};
 pub use crate::base::spin::Spin;
 pub use crate::base::traits::{Chooser, Fired, Pass, PendingJob, Reactor, Source, Wait};

@@ -3,16 +3,17 @@
 //! The descriptor has to stay blocking, or `println!` would fail. So a pipe is asked whether it has
 //! room, and is then given no more than it is sure to take.
 //!
-//! Within a loop, writers take turns in the reactor's line. Between loops there is no line, since one
-//! that is blocked would stop the others. Instead, the rest of a record that has begun is left where
-//! every thread finds it, and whoever writes next finishes that first.
+//! A *record* is what one `write_all` writes. Within a loop, writers take turns in the reactor's queue.
+//! Loops share no queue, since one that is blocked would stop the others. Instead, the rest of a record
+//! that has begun, its *tail*, is left where every thread finds it, and whoever writes next finishes
+//! that first.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use crate::reactor::Registration;
-use crate::sync::lock;
+use crate::sys::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -33,6 +34,7 @@ static TAILS: [Mutex<Tail>; 2] =
 /// One record, on its way out.
 #[derive(Debug)]
 pub enum Record {
+    /// None of its bytes is out.
     Unbegun(Vec<u8>),
     /// Its rest is the tail of this serial number.
     Begun(u64),
@@ -43,43 +45,47 @@ pub enum Record {
 pub struct Sink {
     stream: Stream,
     is_pipe: bool,
-}
-
-impl Stream {
-    /// The stream whose line it uses. After `2>&1` the two are one file, and take turns together.
-    pub fn line(self) -> usize {
-        static MERGED: OnceLock<bool> = OnceLock::new();
-        usize::from(self == Stream::Err && !MERGED.get_or_init(system::are_merged))
-    }
+    /// Which tail and which queue it uses. After `2>&1` the two streams are one file, and share them.
+    pub index: usize,
 }
 
 impl Sink {
     pub fn new(stream: Stream) -> Self {
-        Sink { stream, is_pipe: system::is_pipe_at(stream) }
+        let index = usize::from(stream == Stream::Err && !system::are_merged());
+        Sink { stream, is_pipe: system::is_pipe(stream), index }
     }
 
-    pub fn stream(self) -> Stream {
-        self.stream
+    /// Locks the tail. If std's lock is needed inside, it is taken first: our caller may have it
+    /// already, and two threads that took them in different orders would deadlock.
+    fn with_tail<T>(self, f: impl FnOnce(&mut Tail) -> T) -> T {
+        let _stdout = (self.stream == Stream::Out).then(|| io::stdout().lock());
+        let _stderr = (self.stream == Stream::Err && cfg!(windows)).then(|| io::stderr().lock());
+        f(&mut lock(&TAILS[self.index]))
+    }
+
+    pub fn tail_length(self) -> usize {
+        lock(&TAILS[self.index]).bytes.len()
     }
 
     /// Writes what `print!` has left in std's buffer, after the tail.
     pub fn flush(self) -> io::Result<()> {
-        self.flush_after(&mut lock(&TAILS[self.stream.line()]))
+        self.with_tail(|tail| self.flush_after(tail))
     }
 
     /// Writes as much of `buf` as there is room for.
     pub fn write(self, buf: &[u8]) -> io::Result<usize> {
-        self.write_after(&mut lock(&TAILS[self.stream.line()]), buf)
+        self.with_tail(|tail| self.write_after(tail, buf))
     }
 
     /// Writes all of `buf`, or some of it and leaves the rest as the tail, whose number it returns.
     pub fn begin(self, buf: &[u8]) -> io::Result<Option<u64>> {
-        let mut tail = lock(&TAILS[self.stream.line()]);
-        let count = self.write_after(&mut tail, buf)?;
-        Ok((count < buf.len()).then(|| {
-            *tail = Tail { bytes: buf[count..].to_vec().into(), serial: tail.serial + 1 };
-            tail.serial
-        }))
+        self.with_tail(|tail| {
+            let count = self.write_after(tail, buf)?;
+            Ok((count < buf.len()).then(|| {
+                *tail = Tail { bytes: buf[count..].to_vec().into(), serial: tail.serial + 1 };
+                tail.serial
+            }))
+        })
     }
 
     /// Gives `WouldBlock` until all of the record is out.
@@ -88,11 +94,11 @@ impl Sink {
             let Some(serial) = self.begin(bytes)? else { return Ok(()) };
             *record = Record::Begun(serial);
         }
-        let mut tail = lock(&TAILS[self.stream.line()]);
-        match record {
-            Record::Begun(serial) if *serial == tail.serial => self.write_tail(&mut tail),
+        self.with_tail(|tail| match record {
+            Record::Begun(serial) if *serial == tail.serial => self.write_tail(tail),
+            // Another writer has finished it.
             _ => Ok(()),
-        }
+        })
     }
 
     fn write_tail(self, tail: &mut Tail) -> io::Result<()> {
@@ -135,16 +141,16 @@ impl Sink {
     }
 
     /// Makes `call`. If that would block, the poller is given the stream, so that the caller can wait
-    /// in `line`. With no line or no poller, the thread blocks instead, as `print!` does.
+    /// in `queue`. With no queue or no poller, the thread blocks instead, as `print!` does.
     pub fn attempt<T>(
         self,
-        line: Option<&Registration>,
+        queue: Option<&Registration>,
         mut call: impl FnMut(Sink) -> io::Result<T>,
     ) -> io::Result<T> {
         loop {
             match call(self) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    if line.is_some_and(|line| system::watch(self.stream, line)) {
+                    if queue.is_some_and(|queue| system::watch(self.stream, queue)) {
                         return Err(error);
                     }
                     system::wait_for_room(self.stream)?;
@@ -156,39 +162,41 @@ impl Sink {
 }
 
 #[cfg(unix)]
-pub use system::is_pipe;
-
-#[cfg(unix)]
 mod system {
     use std::io;
-    use std::os::fd::{AsFd, BorrowedFd};
+    use std::os::fd::BorrowedFd;
+    use std::sync::OnceLock;
 
-    use rustix::fs::{FileType, fstat};
     use rustix::io::retry_on_intr;
 
     use super::{Sink, Stream};
-    use crate::io::mode::identity;
-    use crate::reactor::{Direction, Registration, probe};
+    use crate::reactor::Registration;
+    use crate::sys::file::Inherited;
+    use crate::sys::{Direction, check_ready, wait_until_ready};
 
     fn descriptor(stream: Stream) -> BorrowedFd<'static> {
         if stream == Stream::Out { rustix::stdio::stdout() } else { rustix::stdio::stderr() }
     }
 
-    pub fn is_pipe(file: impl AsFd) -> bool {
-        let file_type = fstat(file).map(|stat| FileType::from_raw_mode(stat.st_mode));
-        matches!(file_type, Ok(FileType::Fifo | FileType::Socket))
-    }
-
-    pub fn is_pipe_at(stream: Stream) -> bool {
-        is_pipe(descriptor(stream))
+    /// If the system does not say, it may be one. Treating a file as a pipe only costs time.
+    pub fn is_pipe(stream: Stream) -> bool {
+        Inherited::of(descriptor(stream)).map_or(true, |file| file.is_some_and(|it| it.is_pipe))
     }
 
     pub fn are_merged() -> bool {
-        identity(descriptor(Stream::Out)) == identity(descriptor(Stream::Err))
+        static MERGED: OnceLock<bool> = OnceLock::new();
+        if let Some(merged) = MERGED.get() {
+            return *merged;
+        }
+        match [Stream::Out, Stream::Err].map(|stream| Inherited::of(descriptor(stream))) {
+            [Ok(out), Ok(err)] => *MERGED.get_or_init(|| out.is_some() && out == err),
+            // Taking them for one could send a tail to the wrong stream.
+            _ => false,
+        }
     }
 
     pub fn check_room(sink: Sink) -> io::Result<()> {
-        if sink.is_pipe { probe(&descriptor(sink.stream), Direction::Write, false) } else { Ok(()) }
+        if sink.is_pipe { check_ready(&descriptor(sink.stream), Direction::Write) } else { Ok(()) }
     }
 
     pub fn write(sink: Sink, buf: &[u8]) -> io::Result<usize> {
@@ -197,13 +205,13 @@ mod system {
         Ok(retry_on_intr(|| rustix::io::write(descriptor(sink.stream), &buf[..count]))?)
     }
 
-    pub fn watch(stream: Stream, line: &Registration) -> bool {
+    pub fn watch(stream: Stream, queue: &Registration) -> bool {
         // SAFETY: std takes descriptors 1 and 2 to be open for the life of the process.
-        unsafe { line.watch(descriptor(stream)) }.is_ok()
+        unsafe { queue.watch(descriptor(stream)) }.is_ok()
     }
 
     pub fn wait_for_room(stream: Stream) -> io::Result<()> {
-        probe(&descriptor(stream), Direction::Write, true)
+        wait_until_ready(&descriptor(stream), Direction::Write)
     }
 }
 
@@ -215,7 +223,7 @@ mod system {
     use super::{Sink, Stream};
     use crate::reactor::Registration;
 
-    pub fn is_pipe_at(_: Stream) -> bool {
+    pub fn is_pipe(_: Stream) -> bool {
         false
     }
 

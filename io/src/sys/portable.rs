@@ -9,7 +9,7 @@ use nodeloop_executor::source::Wait;
 pub use polling::Events as Buffer;
 use polling::Poller;
 
-use super::{Descriptor, Event};
+use super::descriptor::{Descriptor, Event};
 
 /// Whether an event leaves its descriptor disarmed, in both directions.
 pub const ONESHOT: bool = true;

@@ -15,7 +15,7 @@ use rustix::event::epoll::{self, EventData, EventFlags as Flags};
 use rustix::event::{EventfdFlags, Timespec, eventfd};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 
-use super::{Descriptor, Event, MESSAGES};
+use super::descriptor::{Descriptor, Event, MESSAGES};
 
 /// Whether an event leaves its descriptor disarmed.
 pub const ONESHOT: bool = false;

@@ -5,7 +5,7 @@
 
 /// Has the system map up to `most` bytes of the spare capacity.
 #[cfg(target_os = "linux")]
-pub(crate) fn prefault(bytes: &mut Vec<u8>, most: usize) {
+pub fn prefault(bytes: &mut Vec<u8>, most: usize) {
     use rustix::mm::{Advice, madvise};
 
     let spare = bytes.spare_capacity_mut();
@@ -19,4 +19,4 @@ pub(crate) fn prefault(bytes: &mut Vec<u8>, most: usize) {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn prefault(_: &mut Vec<u8>, _: usize) {}
+pub fn prefault(_: &mut Vec<u8>, _: usize) {}

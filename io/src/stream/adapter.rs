@@ -10,8 +10,10 @@ use std::task::{Context, Poll};
 use futures::io::{AsyncRead, AsyncWrite};
 use nodeloop_executor::source::Kind;
 
-use crate::label::{Caller, Label, wait_kind};
-use crate::reactor::{Direction, IoWait, Pollable, Registration, descriptor, probe};
+use super::slices;
+use crate::op::{Caller, Label, wait_kind};
+use crate::reactor::{IoWait, Registration};
+use crate::sys::{Direction, Pollable, check_ready, descriptor};
 
 static READ: Kind = wait_kind("Async::read");
 static WRITE: Kind = wait_kind("Async::write");
@@ -42,14 +44,15 @@ pub struct Async<T: Pollable> {
     /// The line that made it, which stands in for the unknown callers of `poll_*` methods.
     site: Caller,
     #[cfg(unix)]
-    _mode: Option<super::mode::RestoreMode>,
+    mode: Option<crate::sys::mode::RestoreMode>,
 }
 
 impl<T: Pollable> Async<T> {
     /// Registers `io` with this thread's loop, and makes it and its duplicates non-blocking.
     ///
-    /// A standard stream is shared with other programs, so it gets its mode back when the last
-    /// `Async` of one is gone, or when the process exits.
+    /// A standard stream is shared with other programs. If it is a terminal, the descriptor is opened
+    /// anew, so that they see no change. Otherwise, or if the terminal cannot be opened by its name,
+    /// it gets its mode back when the last `Async` of one is gone, or when the process exits.
     ///
     /// # Errors
     /// If the system cannot poll it, as Linux cannot a regular file, or refuses the loop a poller.
@@ -59,10 +62,10 @@ impl<T: Pollable> Async<T> {
     #[track_caller]
     pub fn new(io: T) -> io::Result<Self> {
         #[cfg(unix)]
-        let _mode = super::mode::RestoreMode::for_file(io.as_fd());
+        let mode = crate::sys::mode::RestoreMode::for_file(io.as_fd())?;
         Ok(Async {
             #[cfg(unix)]
-            _mode,
+            mode,
             ..Async::new_at(io, Location::caller())?
         })
     }
@@ -89,7 +92,7 @@ impl<T: Pollable> Async<T> {
             io,
             site,
             #[cfg(unix)]
-            _mode: None,
+            mode: None,
         })
     }
 
@@ -101,6 +104,10 @@ impl<T: Pollable> Async<T> {
 
     /// Takes the value off the loop. It stays non-blocking, unless it is a standard stream.
     pub fn into_inner(self) -> T {
+        #[cfg(unix)]
+        if let Some(mode) = self.mode {
+            mode.release(self.io.as_fd());
+        }
         self.io
     }
 
@@ -135,13 +142,13 @@ impl<T: Pollable> Async<T> {
     /// It costs a system call more than [`read_with`](Async::read_with).
     #[track_caller]
     pub fn readable(&self) -> impl Future<Output = io::Result<()>> {
-        self.read_with(|io| probe(io, Direction::Read, false))
+        self.read_with(|io| check_ready(io, Direction::Read))
     }
 
     /// Finishes once the descriptor is writable. A wait, and the first call, resume in the poll phase.
     #[track_caller]
     pub fn writable(&self) -> impl Future<Output = io::Result<()>> {
-        let writable = self.write_with(|io| probe(io, Direction::Write, false));
+        let writable = self.write_with(|io| check_ready(io, Direction::Write));
         async {
             self.registration.defer_first_write();
             writable.await
@@ -226,7 +233,7 @@ macro_rules! async_io {
                 cx: &mut Context<'_>,
                 bufs: &mut [IoSliceMut<'_>],
             ) -> Poll<io::Result<usize>> {
-                let usable = crate::net::usable(bufs);
+                let usable = slices::usable(bufs);
                 self.poll_read_with(cx, |mut io| io.read_vectored(&mut bufs[usable.clone()]))
             }
         }
@@ -250,9 +257,9 @@ macro_rules! async_io {
                 bufs: &[IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
                 let (mut wait, length) =
-                    (self.anonymous(Direction::Write, &WRITE), crate::net::total(bufs));
+                    (self.anonymous(Direction::Write, &WRITE), slices::total(bufs));
                 wait.poll_write(cx, length, || {
-                    self.get_ref().write_vectored(&bufs[crate::net::usable(bufs)])
+                    self.get_ref().write_vectored(&bufs[slices::usable(bufs)])
                 })
             }
 
@@ -276,3 +283,5 @@ macro_rules! async_io {
 
 async_io!(Async<T>);
 async_io!(&Async<T>);
+super::tokio::read!([T: Pollable] for Async<T> where Read);
+super::tokio::write!([T: Pollable] for Async<T> where Write, vectored: false);

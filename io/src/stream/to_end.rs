@@ -7,8 +7,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io, mem};
 
-use super::prefault::prefault;
-use crate::reactor::{Pollable, descriptor};
+use crate::sys::memory::prefault;
+use crate::sys::{Pollable, descriptor};
 
 /// The least room for a read.
 const LEAST_ROOM: usize = 4096;
@@ -56,17 +56,18 @@ macro_rules! methods {
             pub fn read_to_end<'a>(
                 &'a mut self,
                 bytes: &'a mut Vec<u8>,
-            ) -> $crate::io::ReadToEnd<'a> {
-                $crate::io::ReadToEnd::new(self, bytes)
+            ) -> $crate::stream::ReadToEnd<'a> {
+                $crate::stream::ReadToEnd::new(self, bytes)
             }
 
             /// Appends all the rest to `text`, and gives its length. If it fails or is given up,
-            /// `text` is unchanged, and what it has taken is lost.
+            /// the whole characters that it has taken are in `text`. If it stops inside a character,
+            /// the next call fails. Bytes that are not UTF-8 are an error, and leave `text` unchanged.
             pub fn read_to_string<'a>(
                 &'a mut self,
                 text: &'a mut String,
-            ) -> $crate::io::ReadToString<'a> {
-                $crate::io::ReadToString::new(self, text)
+            ) -> $crate::stream::ReadToString<'a> {
+                $crate::stream::ReadToString::new(self, text)
             }
         }
     };
@@ -100,14 +101,39 @@ impl Future for ReadToEnd<'_> {
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct ReadToString<'a> {
     reader: &'a mut dyn Append,
+    /// Bytes that have been read, and are not in `text` yet.
     bytes: Vec<u8>,
+    /// The length that `text` had at the call.
+    start: usize,
     text: &'a mut String,
 }
 
 impl<'a> ReadToString<'a> {
     pub(crate) fn new(reader: &'a mut dyn Append, text: &'a mut String) -> Self {
-        ReadToString { reader, bytes: Vec::new(), text }
+        ReadToString { reader, bytes: Vec::new(), start: text.len(), text }
     }
+
+    /// Moves `bytes` to `text`. Unless `is_at_end`, a character that is cut off stays behind.
+    fn move_to_text(&mut self, is_at_end: bool) -> Result<(), std::string::FromUtf8Error> {
+        let cut = if is_at_end { 0 } else { length_of_cut_character(&self.bytes) };
+        let rest = self.bytes.split_off(self.bytes.len() - cut);
+        let read = String::from_utf8(mem::replace(&mut self.bytes, rest))?;
+        if self.text.is_empty() && self.text.capacity() < read.len() {
+            *self.text = read;
+        } else {
+            self.text.push_str(&read);
+        }
+        Ok(())
+    }
+}
+
+/// How many bytes at the end are the beginning of a character that needs more.
+fn length_of_cut_character(bytes: &[u8]) -> usize {
+    let is_cut = |length: &usize| {
+        let end = std::str::from_utf8(&bytes[bytes.len() - length..]);
+        end.is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
+    };
+    (1..=bytes.len().min(3)).find(is_cut).unwrap_or(0)
 }
 
 impl Future for ReadToString<'_> {
@@ -115,16 +141,13 @@ impl Future for ReadToString<'_> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        ready!(poll_to_end(this.reader, cx, &mut this.bytes))?;
-        let read = String::from_utf8(mem::take(&mut this.bytes))
-            .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))?;
-        let count = read.len();
-        if this.text.is_empty() {
-            *this.text = read;
-        } else {
-            this.text.push_str(&read);
+        let poll = poll_to_end(this.reader, cx, &mut this.bytes);
+        // Also before `Pending`, since the caller may never come back.
+        if let Err(error) = this.move_to_text(matches!(poll, Poll::Ready(Ok(())))) {
+            this.text.truncate(this.start);
+            return Poll::Ready(Err(io::Error::new(io::ErrorKind::InvalidData, error)));
         }
-        Poll::Ready(Ok(count))
+        poll.map_ok(|()| this.text.len() - this.start)
     }
 }
 

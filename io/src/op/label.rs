@@ -19,7 +19,7 @@ impl Label {
     }
 }
 
-/// The kind of a wait whose source holds no id, so that dropping its `Op` is all of cancelling it.
+/// The kind of a wait that is cancelled just by dropping its `Op`, since nobody else keeps its id.
 pub const fn wait_kind(name: &'static str) -> Kind {
     Kind::new(name).on_cancel(|_| {})
 }
@@ -29,12 +29,12 @@ macro_rules! pool_job {
     ($name:expr) => {{
         static KIND: nodeloop_executor::source::Kind =
             nodeloop_executor::source::Kind::new($name).pool_job();
-        $crate::label::Label::here(&KIND)
+        $crate::op::Label::here(&KIND)
     }};
 }
 pub(crate) use pool_job;
 
-/// This thread's loop. `what` is for the panic if there is none.
+/// This thread's loop. With none, it panics and says that `what` needed one.
 #[track_caller]
 pub fn require_loop(what: &str) -> LoopId {
     let Some(home) = LoopId::current() else {

@@ -1,17 +1,19 @@
 //! Jobs that must run one after another, as those of one file do.
 //!
-//! A lane has one *runner* on the pool, so it never takes more than one thread. Anybody else who needs
-//! one of its jobs done runs it, and does not wait for the runner, which may have no thread yet.
+//! The pool gets one job for the whole lane, its *runner*, so a lane never takes more than one thread.
+//! Anybody else who needs one of its jobs done runs it, and does not wait for the runner, which may
+//! have no thread yet.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::queue::{self, Job};
-use crate::sync::lock;
+use crate::pool::{self, Job};
+use crate::sys::lock;
 
+/// A shared queue of jobs, and its [number](Lane::number).
 #[derive(Clone)]
-pub(crate) struct Lane(Arc<Shared>, u64);
+pub struct Lane(Arc<Shared>, u64);
 
 impl Default for Lane {
     fn default() -> Self {
@@ -31,20 +33,23 @@ struct State {
     queue: VecDeque<Job>,
     /// How many jobs have been added. A job's *position* is this count with itself included.
     added: u64,
+    /// Some thread is inside one of its jobs.
     running: bool,
+    /// Its runner is queued on the pool, or at work.
     has_runner: bool,
     /// How many threads wait for `job_ended`. With none, the system call is spared.
     waiting: usize,
 }
 
 impl State {
+    /// The position of the last job that has finished.
     fn done(&self) -> u64 {
         self.added - self.queue.len() as u64 - u64::from(self.running)
     }
 }
 
 impl Lane {
-    /// No other lane has it.
+    /// A number that no other lane has.
     pub fn number(&self) -> u64 {
         self.1
     }
@@ -64,7 +69,7 @@ impl Lane {
     /// Returns once the job at `position` is done, or all the jobs if there are fewer.
     pub fn run_through(&self, position: u64) {
         while let Ok(job) = self.take_next(position) {
-            queue::run(job, &mut || drop(self.end_job()));
+            pool::run(job, &mut || drop(self.end_job()));
         }
     }
 
@@ -91,7 +96,8 @@ impl Lane {
     }
 }
 
-/// Frees the lane if it is dropped unrun, so that a file still works in a later loop.
+/// The pool job that works through a lane. If it is dropped without having run, because its loop has
+/// ended, it frees the lane, so that the file still works in a later loop.
 struct Runner(Option<Lane>);
 
 impl Runner {
@@ -109,7 +115,7 @@ impl Runner {
         let mut retired = false;
         while !retired {
             match lane.take_next(u64::MAX) {
-                Ok(job) => queue::run(job, &mut || retired = retire_if_idle(lane.end_job())),
+                Ok(job) => pool::run(job, &mut || retired = retire_if_idle(lane.end_job())),
                 Err(state) => retired = retire_if_idle(state),
             }
         }

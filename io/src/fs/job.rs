@@ -1,0 +1,42 @@
+//! Starting a job of `fs`. From here it goes to `journal.rs`, to its `lane.rs`, and to the pool.
+
+use nodeloop_executor::source::{Completer, Completion, LoopId};
+
+use super::journal::{self, Access};
+use crate::op::Label;
+use crate::pool::{self, Blocking};
+
+/// Runs `f` on the pool, after the jobs that `access` says it needs.
+pub fn start<T, F>(label: Label, access: Access, f: F) -> Blocking<T>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    start_in_steps(label, access, f, |_| false)
+}
+
+/// As [`start`]. `is_cut_short` tells from a result that the first of several steps has failed.
+pub fn start_in_steps<T, F>(
+    Label(kind, site): Label,
+    access: Access,
+    f: F,
+    is_cut_short: fn(&T) -> bool,
+) -> Blocking<T>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    Blocking::new(move || {
+        if LoopId::current().is_none() {
+            access.lane.inspect(|lane| lane.run_through(u64::MAX));
+            drop(f());
+            return None;
+        }
+        Some(Completion::start(kind, site, access.steps, move |completer: Completer<T>| {
+            if let Some(lane) = &access.lane {
+                completer.set_sequence(lane.number());
+            }
+            journal::submit(access, pool::job(f, completer, is_cut_short));
+        }))
+    })
+}

@@ -1,0 +1,247 @@
+//! A loop's unfinished changes to files. It keeps two promises:
+//!
+//! - A change is finished before the loop ends, however it ends, and before the process exits.
+//! - Bytes that a `File` has *accepted*, which the program takes for written, are in the file before
+//!   any later job looks.
+//!
+//! Each change is in a [`Lane`], so whoever needs it done can run it. A job needs only earlier jobs,
+//! so no two wait for each other.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use nodeloop_executor::Phase;
+use nodeloop_executor::source::{self, Pass, Source, Steps};
+
+use super::lane::Lane;
+use crate::pool::{self, Job, Share};
+use crate::sys::exit::{self, Duty};
+use crate::sys::file::FileId;
+use crate::sys::lock;
+
+/// What a job of `fs` touches.
+pub struct Access {
+    /// The lane of its `File`.
+    pub lane: Option<Lane>,
+    /// The only file that it can see; `None` for a job that takes a path.
+    pub file: Option<FileId>,
+    pub effect: Effect,
+    /// How many steps Node takes for it, which decides the first poll phase that it can report in.
+    pub steps: Steps,
+}
+
+pub enum Effect {
+    /// It need not be finished: a read, or a write to a pipe, which could take for ever.
+    None,
+    /// A change, and the paths that it opens.
+    Change(Vec<PathBuf>),
+    /// A write whose bytes were accepted.
+    Accepted,
+}
+
+impl Access {
+    /// A job that only looks at paths.
+    pub fn query() -> Self {
+        Access { lane: None, file: None, effect: Effect::None, steps: Steps::One }
+    }
+
+    /// A change that opens no file, such as removing one.
+    pub fn change() -> Self {
+        Access::opening([])
+    }
+
+    /// A change that opens these paths.
+    pub fn opening<const N: usize>(paths: [&PathBuf; N]) -> Self {
+        Access { effect: Effect::Change(paths.into_iter().cloned().collect()), ..Access::query() }
+    }
+
+    pub fn in_steps(self, steps: Steps) -> Self {
+        Access { steps, ..self }
+    }
+}
+
+/// The journals of all loops, for an exit on any thread.
+static JOURNALS: Mutex<Vec<Weak<Journal>>> = Mutex::new(Vec::new());
+
+struct Journal {
+    entries: Mutex<Entries>,
+    /// The process that made it. A forked child has a copy, and must not repeat its writes.
+    process: u32,
+}
+
+/// Each job that enters gets a number, in call order.
+#[derive(Default)]
+struct Entries {
+    next_number: u64,
+    changes: BTreeMap<u64, Change>,
+    /// Those of the changes that are accepted writes.
+    accepted: BTreeSet<u64>,
+    /// The same again, sorted by file first.
+    accepted_by_file: BTreeSet<(FileId, u64)>,
+}
+
+#[derive(Clone)]
+struct Change {
+    lane: Lane,
+    /// Its position in that lane.
+    position: u64,
+    opens: Vec<PathBuf>,
+}
+
+/// A journal as its loop sees it. It is a source only in order to hear that the loop ends.
+struct Keeper {
+    journal: Arc<Journal>,
+    changes_begun: Cell<u64>,
+}
+
+/// Enters a job in the journal of this thread's loop, and has the pool run it.
+pub fn submit(access: Access, job: Job) {
+    let keeper = Keeper::current();
+    if !matches!(access.effect, Effect::None) {
+        keeper.changes_begun.set(keeper.changes_begun.get() + 1);
+    }
+    let for_the_pool = keeper.journal.admit(access, job);
+    if source::is_ending() {
+        // The pool takes no more jobs, but a destructor's change to a file is still made.
+        keeper.journal.finish_changes();
+    }
+    if let Some(job) = for_the_pool {
+        pool::submit(job, Share::All);
+    }
+}
+
+/// How many changes this thread's loop has begun, to any file.
+pub fn changes_begun() -> u64 {
+    source::LoopId::current().map_or(0, |_| Keeper::current().changes_begun.get())
+}
+
+fn finish_all_changes() {
+    let journals = lock(&JOURNALS).clone();
+    journals.iter().filter_map(Weak::upgrade).for_each(|journal| journal.finish_changes());
+}
+
+impl Keeper {
+    #[inline]
+    fn current() -> Rc<Keeper> {
+        source::local(|| {
+            let journal =
+                Arc::new(Journal { entries: Mutex::default(), process: std::process::id() });
+            exit::at_exit(Duty::FinishChanges, finish_all_changes);
+            let mut journals = lock(&JOURNALS);
+            journals.retain(|other| other.strong_count() > 0);
+            journals.push(Arc::downgrade(&journal));
+            let keeper = Rc::new(Keeper { journal, changes_begun: Cell::new(0) });
+            source::install(keeper.clone());
+            keeper
+        })
+    }
+}
+
+impl Source for Keeper {
+    fn phase(&self) -> Phase {
+        Phase::Pending
+    }
+
+    fn acts_alone(&self) -> bool {
+        false
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        None
+    }
+
+    fn run(&self, _: &Pass<'_>) {}
+
+    fn flush(&self) {
+        self.journal.finish_changes();
+    }
+}
+
+impl Journal {
+    /// Takes in a job, and returns what has to be queued on the pool for it, if anything.
+    fn admit(self: &Arc<Self>, access: Access, job: Job) -> Option<Job> {
+        let Access { lane, file, effect, .. } = access;
+        let mut entries = lock(&self.entries);
+        // Asked under the lock, so that the exit either sees this job or keeps it from beginning.
+        if exit::is_exiting_elsewhere() {
+            // Dropping it would make its waiter panic.
+            std::mem::forget(job);
+            return None;
+        }
+        // It changes nothing, and there is nothing that it has to see.
+        if matches!(effect, Effect::None) && entries.accepted.is_empty() {
+            let Some(lane) = lane else { return Some(job) };
+            return lane.push(job).1;
+        }
+
+        let (journal, number) = (Arc::clone(self), entries.next_number);
+        entries.next_number += 1;
+        let lane = lane.unwrap_or_default();
+        let (position, runner) = lane.push(Box::new(move |worked| {
+            journal.finish_accepted(file, number);
+            job(&mut || {
+                journal.remove(file, number);
+                worked();
+            });
+        }));
+        let opens = match effect {
+            Effect::None => return runner,
+            Effect::Change(paths) => paths,
+            Effect::Accepted => {
+                entries.accepted.insert(number);
+                entries.accepted_by_file.extend(file.map(|file| (file, number)));
+                Vec::new()
+            }
+        };
+        entries.changes.insert(number, Change { lane, position, opens });
+        runner
+    }
+
+    fn remove(&self, file: Option<FileId>, number: u64) {
+        let mut entries = lock(&self.entries);
+        entries.changes.remove(&number);
+        if let Some(file) = file.filter(|_| entries.accepted.remove(&number)) {
+            entries.accepted_by_file.remove(&(file, number));
+        }
+    }
+
+    /// Finishes the accepted writes that came before job `end`: those to `file`, or else all.
+    ///
+    /// It looks for one at a time, since other threads finish them too. So it never walks past a write
+    /// that is done or that came later, and its cost does not grow with their number.
+    fn finish_accepted(&self, file: Option<FileId>, end: u64) {
+        let mut start = 0;
+        loop {
+            let entries = lock(&self.entries);
+            let next = match file {
+                Some(file) => {
+                    entries.accepted_by_file.range((file, start)..(file, end)).next().map(|it| it.1)
+                }
+                None => entries.accepted.range(start..end).next().copied(),
+            };
+            let Some(number) = next else { return };
+            let Change { lane, position, .. } = entries.changes[&number].clone();
+            drop(entries);
+            lane.run_through(position);
+            start = number + 1;
+        }
+    }
+
+    /// Finishes every change, in call order.
+    fn finish_changes(&self) {
+        if self.process != std::process::id() {
+            return;
+        }
+        let changes = lock(&self.entries).changes.clone();
+        // Opening or writing a pipe or a device may never end.
+        let is_special =
+            |path: &PathBuf| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+        for change in changes.into_values().filter(|change| !change.opens.iter().any(is_special)) {
+            change.lane.run_through(change.position);
+        }
+    }
+}

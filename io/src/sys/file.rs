@@ -1,0 +1,126 @@
+//! Blocking calls on open files, and what kind of file one is.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Write};
+
+#[cfg(unix)]
+use super::descriptor::{Direction, wait_until_ready};
+
+/// Tells a file from others, under any of its names: a device and an inode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FileId(u64, u64);
+
+impl FileId {
+    /// For a file that the system did not identify, as on Windows, where stable Rust cannot.
+    pub const UNKNOWN: FileId = FileId(0, 0);
+
+    pub fn of(_metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        use std::os::unix::fs::MetadataExt;
+        #[cfg(unix)]
+        return FileId(_metadata.dev(), _metadata.ino());
+        #[cfg(windows)]
+        return FileId::UNKNOWN;
+    }
+
+    pub fn may_be(self, other: FileId) -> bool {
+        self == other || self == FileId::UNKNOWN
+    }
+}
+
+/// What one `fstat` says about a descriptor that the process has inherited.
+#[cfg(unix)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct Inherited {
+    pub id: FileId,
+    /// It is a pipe or a socket, so a call on it can wait for another program.
+    pub is_pipe: bool,
+}
+
+#[cfg(unix)]
+impl Inherited {
+    /// `None` if the descriptor has been closed.
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+    pub fn of(file: impl std::os::fd::AsFd) -> io::Result<Option<Self>> {
+        use rustix::fs::FileType::{self, Fifo, Socket};
+
+        match rustix::fs::fstat(file) {
+            Ok(stat) => Ok(Some(Inherited {
+                id: FileId(stat.st_dev as u64, stat.st_ino as u64),
+                is_pipe: matches!(FileType::from_raw_mode(stat.st_mode), Fifo | Socket),
+            })),
+            Err(rustix::io::Errno::BADF) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+/// Whether reads and writes share a position, as those of a pipe or a terminal do not.
+pub fn has_position(metadata: &Metadata) -> bool {
+    #[cfg(unix)]
+    if std::os::unix::fs::FileTypeExt::is_block_device(&metadata.file_type()) {
+        return true;
+    }
+    metadata.is_file() || metadata.is_dir()
+}
+
+/// Makes `call` again for as long as a signal interrupts it.
+pub fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match call() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}
+
+/// One `read` call, for up to `room` bytes.
+pub fn read_once(file: &File, room: usize) -> io::Result<Vec<u8>> {
+    #[cfg(unix)]
+    {
+        // Into spare capacity, which needs no zeroing.
+        let mut bytes = Vec::with_capacity(room);
+        rustix::io::retry_on_intr(|| {
+            rustix::io::read(file, rustix::buffer::spare_capacity(&mut bytes))
+        })?;
+        Ok(bytes)
+    }
+    #[cfg(windows)]
+    {
+        let mut bytes = vec![0; room];
+        let count = uninterrupted(|| (&*file).read(&mut bytes))?;
+        bytes.truncate(count);
+        Ok(bytes)
+    }
+}
+
+/// Appends all the rest of a regular file.
+pub fn read_rest(mut file: &File, bytes: &mut Vec<u8>) -> io::Result<usize> {
+    /// For less, the allocator often has memory that is mapped already.
+    const LONG: u64 = 8 << 20;
+
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    if size >= LONG {
+        let left = size.saturating_sub(io::Seek::stream_position(&mut file)?);
+        let left = left.try_into().unwrap_or(usize::MAX);
+        bytes.try_reserve_exact(left)?;
+        super::memory::prefault(bytes, left);
+    }
+    file.read_to_end(bytes)
+}
+
+/// As `Write::write_all`, but it also waits for a pipe that was opened with `O_NONBLOCK`.
+pub fn write_all(mut file: &File, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match uninterrupted(|| file.write(bytes)) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(count) => bytes = &bytes[count..],
+            #[cfg(unix)]
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                wait_until_ready(file, Direction::Write)?;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

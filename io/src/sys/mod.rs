@@ -1,0 +1,20 @@
+//! The system's calls. Nothing here knows of a loop's state, and most of the crate's `unsafe` is here.
+
+mod descriptor;
+#[cfg_attr(any(not(target_os = "linux"), nodeloop_portable), path = "portable.rs")]
+#[cfg_attr(all(target_os = "linux", not(nodeloop_portable)), path = "epoll.rs")]
+pub mod driver;
+pub mod exit;
+pub mod file;
+pub mod memory;
+#[cfg(unix)]
+pub mod mode;
+pub mod signal;
+pub mod signal_action;
+pub mod signal_pipe;
+mod thread;
+
+#[cfg(unix)]
+pub use descriptor::wait_until_ready;
+pub use descriptor::{Descriptor, Direction, Event, MESSAGES, Pollable, check_ready, descriptor};
+pub use thread::{lock, spawn_helper};
