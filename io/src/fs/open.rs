@@ -130,13 +130,13 @@ impl OpenFile {
         let failed = lock(&self.failure).is_some();
         let write = |()| if failed { Ok(()) } else { file::write_all(&self.std, bytes) };
         if let Err(error) = self.rewind(rewind).and_then(write) {
-            let place = match &self.origin {
-                Origin::Path(path) => format!("to {path:?}"),
-                Origin::Line(line) => format!("to the file from {line}"),
+            let name = match &self.origin {
+                Origin::Path(path) => format!("{path:?}"),
+                Origin::Line(line) => format!("the file from {line}"),
             };
-            let cure = "`.await` it, or `flush` the file,";
+            let cure = format!("`.await` it, or `flush` {name},");
             lock(&self.failure)
-                .get_or_insert_with(|| blame.fail_as(&place, cure, error, Some(self.id)));
+                .get_or_insert_with(|| blame.fail_with_cure(&cure, error, Some(self.id)));
         }
     }
 }

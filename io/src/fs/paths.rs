@@ -80,10 +80,10 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Operation<u64> {
         // Windows refuses such a copy by itself.
         #[cfg(unix)]
         match (from.metadata()?, to.metadata()) {
-            (source, Ok(target)) if file::FileId::of(&source) == file::FileId::of(&target) => {
-                if source.is_file() {
-                    return Ok(source.len());
-                }
+            (source, Ok(target))
+                if source.is_file() && file::FileId::of(&source) == file::FileId::of(&target) =>
+            {
+                return Ok(source.len());
             }
             // The target may be the source, which copying would empty.
             (_, Err(error)) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),

@@ -12,9 +12,12 @@ use nodeloop_executor::source::LoopId;
 use super::label::require_loop;
 use crate::sys::lock;
 
+/// The function that begins the work.
+type Begin<F> = Box<dyn FnOnce() -> Option<F> + Send>;
+
 pub enum Begun<F> {
-    /// The function that begins the work. The mutex only makes it `Sync`.
-    Postponed(Mutex<Option<Box<dyn FnOnce() -> Option<F> + Send>>>),
+    /// The mutex only makes it `Sync`.
+    Postponed(Mutex<Option<Begin<F>>>),
     Started(F),
 }
 
@@ -35,7 +38,7 @@ impl<F> Begun<F> {
 
     /// Takes the function that begins the work, unless that has been called.
     #[inline]
-    pub fn take_postponed(&mut self) -> Option<Box<dyn FnOnce() -> Option<F> + Send>> {
+    pub fn take_postponed(&mut self) -> Option<Begin<F>> {
         match self {
             Begun::Postponed(begin) => lock(begin).take(),
             Begun::Started(_) => None,

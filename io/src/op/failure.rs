@@ -55,21 +55,15 @@ impl Blame {
 
     /// The failure of this call. `damaged` is the file that it has left incomplete, if any.
     pub fn fail(self, error: io::Error, damaged: Option<FileId>) -> Failure {
-        let place = format!("at {}", self.label.1);
-        self.fail_as(&place, "`.await` it", error, damaged)
+        self.fail_with_cure("`.await` it", error, damaged)
     }
 
-    /// As [`fail`](Self::fail), with other words for where it failed, and for how to hear of that.
-    pub fn fail_as(
-        self,
-        place: &str,
-        cure: &str,
-        error: io::Error,
-        damaged: Option<FileId>,
-    ) -> Failure {
-        let name = self.label.0.name();
+    /// As [`fail`](Self::fail), with other words for how the caller could have heard of it.
+    pub fn fail_with_cure(self, cure: &str, error: io::Error, damaged: Option<FileId>) -> Failure {
+        let Label(kind, site) = self.label;
         let message = format!(
-            "`{name}` {place} failed, and nobody waited: {error}; {cure} to handle its error"
+            "`{}` at {site} failed, and nobody waited: {error}; {cure} to handle its error",
+            kind.name()
         );
         let waived = self.polled.clone().map(|polled| polled.0);
         let record = Record { message: message.clone(), kind: error.kind(), damaged, waived };

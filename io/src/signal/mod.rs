@@ -112,6 +112,13 @@ pub fn listen(signal: Signal) -> io::Result<Listener> {
     Ok(Listener { member, subscription, label })
 }
 
+/// Whether another library has a handler for `SIGINT` or `SIGTERM`.
+#[cfg(unix)]
+#[doc(hidden)]
+pub fn is_stop_caught_elsewhere() -> bool {
+    [libc::SIGINT, libc::SIGTERM].into_iter().any(sys::signal::is_caught_elsewhere)
+}
+
 fn subscribe(signal: Signal) -> io::Result<Subscription> {
     Subscription::new(signal.0, hub::delivered(signal.0))
 }

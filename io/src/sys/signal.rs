@@ -108,6 +108,16 @@ pub fn count(signal: i32) -> u64 {
     SLOTS[signal as usize].count.load(SeqCst)
 }
 
+/// Whether a handler that is not ours would run for `signal`.
+#[cfg(unix)]
+pub fn is_caught_elsewhere(signal: i32) -> bool {
+    let replaced = &lock(&REPLACED)[signal as usize];
+    Action::of(signal).is_ok_and(|top| match layer_of(&top) {
+        Some(layer) => replaced.get(layer).is_some_and(Action::is_handler),
+        None => top.is_handler(),
+    })
+}
+
 fn refuse(signal: i32) -> io::Error {
     let message = format!("signal {signal} does not exist, or cannot be listened for");
     io::Error::new(io::ErrorKind::InvalidInput, message)
