@@ -24,10 +24,19 @@ pub(crate) const TRACE_VARIABLE: &str = "NODELOOP_TRACE";
 /// [`Remote`](crate::Remote) and a [`KeepAlive`](crate::KeepAlive) hold it. So does a task that another
 /// thread may yet wake. Tasks that are unfinished after that are dropped.
 ///
+/// ```
+/// let log = nodeloop::testing::Log::new();
+/// let answer = nodeloop::block_on(async {
+///     nodeloop::set_immediate(log.later("after main"));
+///     42
+/// });
+/// assert_eq!((answer, log.lines()), (42, vec!["after main".to_owned()]));
+/// ```
+///
 /// # Panics
 /// With the payload of a panic in `main` or of an uncaught one; and if this thread already has a
-/// loop, as it does inside a task. Also if main is stuck, since nothing can wake it; on the process's
-/// main thread, that ends the process with code 13.
+/// loop, as it does inside a task. Also if main is stuck, since nothing can wake it. On the process's
+/// main thread it waits for the other threads instead, and then ends the process with code 13.
 #[track_caller]
 pub fn block_on<F: Future>(main: F) -> F::Output {
     Builder::new().block_on(main)
@@ -50,9 +59,7 @@ pub struct Builder {
     pool_size: Option<usize>,
     max_tick_depth: Option<usize>,
     pub(crate) script: Script,
-    test_grace: Option<Duration>,
-    #[cfg(feature = "tokio")]
-    without_tokio: bool,
+    tokio: bool,
     #[cfg(feature = "trace")]
     trace: Option<Trace>,
 }
@@ -82,17 +89,24 @@ impl Builder {
         self
     }
 
-    /// Sets whether the loop hosts a tokio runtime. By default it does, unless it is explored.
+    /// Sets whether the loop hosts a tokio runtime, so that tokio's crates work on it. By default it does
+    /// not, and an explored loop never does.
+    ///
+    /// Under [`block_on`](Self::block_on) the runtime is the loop's own. A [`Loop`] that is driven from
+    /// inside somebody's runtime uses that one.
     #[cfg(feature = "tokio")]
     pub fn tokio(mut self, on: bool) -> Self {
-        self.without_tokio = !on;
+        self.tokio = on;
         self
     }
 
-    /// Sets for how long, in real time, the loop of [`run_test`](Self::run_test) may be held after the
-    /// body has returned. The default is the seconds in `NODELOOP_TEST_GRACE`, or else 30.
+    /// Sets how long a test may seem to hang, in real time, before it fails.
+    ///
+    /// That is how long the loop of [`run_test`](Self::run_test) may be held after the body has returned,
+    /// and how long the virtual clock may run for background work alone while the body waits. The default
+    /// is the seconds in `NODELOOP_TEST_GRACE`, or else 30.
     pub fn test_grace(mut self, grace: Duration) -> Self {
-        self.test_grace = Some(grace);
+        self.script.grace = Some(grace);
         self
     }
 
@@ -143,25 +157,46 @@ impl Builder {
 
     /// As [`block_on`](Self::block_on), but a failure of `main` ends the loop at once, as a thrown
     /// error does in Node. A stuck main and [`set_exit_code`](crate::set_exit_code) end the process.
-    /// This is what `#[nodeloop::main]` calls.
+    /// This is what `#[nodeloop::main]` does.
     #[track_caller]
-    pub fn run_main<T: MainResult>(mut self, main: impl Future<Output = T>) -> T {
-        self.script.role = Role::Program;
-        self.build().block_on_with_exit_code(main, T::exit_code)
+    pub fn run_main<T: MainResult>(self, main: impl Future<Output = T>) -> T {
+        self.__run_main(main, T::exit_code)
     }
 
     /// As [`run_main`](Self::run_main), but it panics where that ends the process, and also if the loop
-    /// outlasts its [grace](Self::test_grace). This is what `#[nodeloop::test]` calls.
+    /// outlasts its [grace](Self::test_grace). This is what `#[nodeloop::test]` does.
     #[track_caller]
-    pub fn run_test<T: MainResult>(mut self, body: impl Future<Output = T>) -> T {
-        self.script.role = Role::Test;
-        let (grace, mut watchdog) = (self.test_grace, None);
+    pub fn run_test<T: MainResult>(self, body: impl Future<Output = T>) -> T {
+        self.__run_test(body, T::exit_code)
+    }
+
+    /// `run_main` for an output of any type.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn __run_main<T>(mut self, main: impl Future<Output = T>, exit_code: fn(&T) -> i32) -> T {
+        self.script.role = Role::Program;
+        #[cfg(all(unix, feature = "io"))]
+        self.script.is_unstoppable.replace(nodeloop_io::signal::is_stop_caught_elsewhere);
+        self.build().block_on_with_exit_code(main, exit_code)
+    }
+
+    /// `run_test` for an output of any type.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn __run_test<T>(mut self, body: impl Future<Output = T>, exit_code: fn(&T) -> i32) -> T {
+        let (grace, mut watchdog) = (self.make_test(Role::Test), None);
         let main = async {
             let output = body.await;
             watchdog = Some(Watchdog::start(grace));
             output
         };
-        self.build().block_on_with_exit_code(main, T::exit_code)
+        self.build().block_on_with_exit_code(main, exit_code)
+    }
+
+    /// Makes the loop a test's, and returns its grace.
+    pub(crate) fn make_test(&mut self, role: Role) -> Duration {
+        self.script.role = role;
+        *self.script.grace.get_or_insert_with(Watchdog::default_grace)
     }
 
     /// Makes a [`Loop`] for you to drive.
@@ -187,10 +222,7 @@ impl Builder {
             self.clock = Clock::Virtual;
         }
         let mut config = Config::default();
-        #[cfg(feature = "tokio")]
-        {
-            config.tokio = !self.without_tokio && chooser.is_none();
-        }
+        config.tokio = self.tokio && chooser.is_none();
         config.chooser = chooser;
         config.clock = self.clock;
         config.compat = self.compat;

@@ -49,6 +49,8 @@ mod events;
 #[cfg(feature = "hyper")]
 pub mod hyper;
 mod join_set;
+#[doc(hidden)]
+pub mod macro_support;
 mod main_result;
 mod promise;
 pub mod testing;
@@ -65,8 +67,8 @@ pub use nodeloop_executor::{
     Immediate, ImmediateHandle, JoinHandle, KeepAlive, Loop, LoopEnded, Microtask, NextTick, Phase,
     Remote, Resource, Scope, Stopper, Uncaught, active_resources, exit, host, immediate, microtask,
     next_tick, now, observe, on_before_exit, on_exit, on_uncaught, phase, queue_in,
-    queue_microtask, queue_tick, set_exit_code, set_immediate, source, spawn, spawn_eager,
-    yield_to,
+    queue_microtask, queue_tick, set_exit_code, set_immediate, source, spawn, spawn_background,
+    spawn_eager, yield_to,
 };
 #[cfg(all(unix, feature = "io"))]
 pub use nodeloop_io::process;

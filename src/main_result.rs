@@ -3,9 +3,29 @@
 use std::convert::Infallible;
 use std::process::ExitCode;
 
-/// What a function under `#[nodeloop::main]` or `#[nodeloop::test]` may return.
+/// An output of main that can stand for a failure.
+///
+/// `#[nodeloop::main]` and `#[nodeloop::test]` take any return type. They know an `Err` for a failure,
+/// and take any other value for a success, unless its type has this trait.
+///
+/// ```
+/// struct Findings(usize);
+///
+/// impl nodeloop::MainResult for Findings {
+///     fn exit_code(&self) -> i32 {
+///         i32::from(self.0 > 0)
+///     }
+/// }
+///
+/// let log = nodeloop::testing::Log::new();
+/// nodeloop::Builder::new().run_main(async {
+///     nodeloop::set_immediate(log.later("never runs"));
+///     Findings(3)
+/// });
+/// assert!(log.lines().is_empty());
+/// ```
 #[diagnostic::on_unimplemented(
-    message = "a nodeloop main or test cannot return `{Self}`",
+    message = "`run_main` and `run_test` cannot tell whether a `{Self}` is a failure",
     note = "return `()`, `ExitCode` or a `Result` of either, or implement `nodeloop::MainResult`"
 )]
 pub trait MainResult {

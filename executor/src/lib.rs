@@ -31,6 +31,8 @@
 //! | item | One tick or microtask |
 //! | pool job | A closure that runs on another thread. An engine's promise reaction is an *engine job* |
 //! | hold | Keep the loop from ending. What is *referenced* holds it while it is armed |
+//! | background task | A task with `set_ref(false)`, which holds nothing. Any other is in the *foreground* |
+//! | wrapper | Another crate's future that polls ours with a waker of its own, such as `FuturesUnordered` |
 //! | kept waker | A clone of a task's waker that another crate has, such as a channel |
 //! | halt | Decide that the loop ends, so that no further callback runs |
 //! | host | A program that drives a `Loop` from a loop of its own |
@@ -43,7 +45,7 @@ mod base;
 mod run;
 mod state;
 
-pub use api::config::{Config, Role, Script};
+pub use api::config::{Config, Script};
 pub use api::context::{AsyncLocalStorage, Scope};
 pub use api::event_loop::{Loop, Stopper};
 pub use api::immediate::{
@@ -52,11 +54,12 @@ pub use api::immediate::{
 pub use api::inspect::{ActiveResources, active_resources, phase};
 pub use api::process::{exit, on_before_exit, on_exit, on_uncaught, set_exit_code};
 pub use api::remote::{KeepAlive, LoopEnded, Remote};
-pub use api::spawn::{AbortHandle, Aborted, JoinHandle, spawn, spawn_eager};
+pub use api::spawn::{AbortHandle, Aborted, JoinHandle, spawn, spawn_background, spawn_eager};
 pub use api::tick::{Microtask, NextTick, microtask, next_tick, queue_microtask, queue_tick};
 pub use api::time::{ClockHold, UntilIdle, busy_wait, hold_clock, now, until_idle};
 pub use api::{host, observe, source};
 pub use base::context::AsyncContext;
-pub use base::panic::Uncaught;
+pub use base::panic::{Exited, Uncaught};
 pub use base::phase::{Clock, Compat, Phase};
+pub use base::role::Role;
 pub use base::site::Resource;

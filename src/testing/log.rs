@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use nodeloop_executor::Role;
+
 use crate::{Builder, Clock};
 
 /// A stand-in for `console.log` whose lines a test can compare. Clones share their lines.
@@ -28,7 +30,8 @@ impl Log {
     /// Runs `main` on the virtual clock until the loop ends, and returns what it logged.
     ///
     /// # Panics
-    /// As [`block_on`](crate::block_on) does.
+    /// As [`block_on`](crate::block_on) does. It never ends the process: a stuck main is a panic, and
+    /// [`exit`](crate::exit) behaves as in a test.
     #[track_caller]
     pub fn record(main: impl AsyncFnOnce(Log)) -> Vec<String> {
         Log::record_with(Builder::new().clock(Clock::Virtual), main)
@@ -36,7 +39,8 @@ impl Log {
 
     /// As [`record`](Log::record), on a loop with the options of `builder`.
     #[track_caller]
-    pub fn record_with(builder: Builder, main: impl AsyncFnOnce(Log)) -> Vec<String> {
+    pub fn record_with(mut builder: Builder, main: impl AsyncFnOnce(Log)) -> Vec<String> {
+        builder.make_test(Role::Recorded);
         let log = Log::new();
         builder.block_on(main(log.clone()));
         log.lines()

@@ -17,15 +17,16 @@ pub(crate) struct Watchdog {
 }
 
 impl Watchdog {
-    pub fn start(grace: Option<Duration>) -> Self {
-        let from_variable = || {
-            let seconds = std::env::var(VARIABLE).ok()?;
-            let Ok(seconds) = seconds.parse() else {
-                panic!("{VARIABLE} is {seconds:?}: set it to a whole number of seconds")
-            };
-            Some(Duration::from_secs(seconds))
+    /// The grace of a test that sets none.
+    pub fn default_grace() -> Duration {
+        let Ok(seconds) = std::env::var(VARIABLE) else { return DEFAULT_GRACE };
+        let Ok(seconds) = seconds.parse() else {
+            panic!("{VARIABLE} is {seconds:?}: set it to a whole number of seconds")
         };
-        let grace = grace.or_else(from_variable).unwrap_or(DEFAULT_GRACE);
+        Duration::from_secs(seconds)
+    }
+
+    pub fn start(grace: Duration) -> Self {
         let (home, (_stop, stopped)) = (LoopId::current().expect("a test has a loop"), channel());
         thread::spawn(move || {
             let _helper = HelperThread::enter();

@@ -55,7 +55,7 @@ fn unfinished_tasks_that_await_each_other_are_dropped() {
 fn tasks_that_abort_each_other_are_dropped() {
     check(async |count| {
         let last = (0..LINKS).fold(spawn(pending::<()>()), |previous, _| {
-            let guards = (counter(&count), on_drop(|| previous.abort()));
+            let guards = (counter(&count), on_drop(move || previous.abort()));
             spawn(pending::<()>().map(|()| drop(guards)))
         });
         last.abort();

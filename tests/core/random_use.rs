@@ -173,7 +173,7 @@ impl World {
             8 => self.keep(|p| &mut p.tasks, spawn_eager(self.task())),
             9 => self.keep(|p| &mut p.futures, self.future()),
             10 => drop(self.take(|p| &mut p.futures)),
-            11 => self.take(|p| &mut p.tasks).into_iter().for_each(JoinHandle::abort),
+            11 => self.take(|p| &mut p.tasks).iter().for_each(JoinHandle::abort),
             12 => self.take(|p| &mut p.timers).iter().for_each(TimerHandle::clear),
             13 => self.take(|p| &mut p.timers).into_iter().for_each(|timer| {
                 timer.refresh();

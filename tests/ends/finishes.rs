@@ -24,11 +24,13 @@ crate::programs! {
     a_thread_that_wakes_and_exits_at_once_loses_nothing => 0, "2000";
     a_waker_that_only_another_thread_has_cloned_holds => 0, "woken";
     a_shared_timer_outlasts_the_task_that_polled_it_last => 0, "rang";
+    a_host_is_told_to_run_while_work_may_have_changed_hands => 0, "rang";
+    work_that_before_exit_hands_on => 0, "rang";
     what_a_background_task_starts_still_holds => 0, "job\ntask";
     main_waits_for_a_remote_and_for_an_abort => 0, "posted\naborted";
     before_exit_can_free_a_stuck_main => 0, "freed";
     an_exit_code_lets_the_work_finish => 3, "timer\nexit 3";
-    an_idle_consumer_is_named_once => 0, "task", ["finishes.rs:", "set_ref(true)", "set_ref(false)"];
+    an_idle_consumer_is_named_once => 0, "task", ["finishes.rs:", "set_ref(true)", "spawn_background"];
 }
 
 fn from_thread(millis: u64) -> impl Future<Output = u32> {
@@ -110,6 +112,28 @@ fn a_shared_timer_outlasts_the_task_that_polled_it_last() {
         let timer = sleep(ms(30)).shared();
         spawn_eager(timer.clone().map(|()| println!("rang")));
         assert!(futures::poll!(timer).is_pending());
+    });
+}
+
+/// A wrapper whose timer a task has polled that has since ended.
+async fn begun_elsewhere() -> impl Future<Output = ()> {
+    let mut timers = FuturesUnordered::from_iter([sleep(ms(200))]).count();
+    let begin = async move { (futures::poll!(&mut timers), timers).1 };
+    spawn_eager(begin).await.map(|_| println!("rang"))
+}
+
+fn a_host_is_told_to_run_while_work_may_have_changed_hands() {
+    let guest = Builder::new().clock(Clock::Virtual).build();
+    guest.enter(|| spawn(begun_elsewhere().flatten()));
+    while guest.is_alive() {
+        guest.run_once();
+    }
+}
+
+fn work_that_before_exit_hands_on() {
+    Builder::new().clock(Clock::Virtual).block_on(async {
+        let mut work = Some(begun_elsewhere().await);
+        on_before_exit(move || drop(work.take().map(spawn)));
     });
 }
 

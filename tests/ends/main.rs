@@ -4,7 +4,12 @@
 //! with only those that it starts.
 
 mod finishes;
+#[cfg(unix)]
+mod random;
 mod stops;
+mod tests;
+#[cfg(unix)]
+mod threads;
 
 #[path = "../support/mod.rs"]
 mod common;
@@ -58,17 +63,32 @@ fn check(program: &Program) {
 }
 
 fn main() {
-    let mut all = finishes::PROGRAMS.iter().chain(stops::PROGRAMS);
+    let tables = [
+        finishes::PROGRAMS,
+        stops::PROGRAMS,
+        tests::PROGRAMS,
+        #[cfg(unix)]
+        threads::PROGRAMS,
+    ];
+    let mut all = tables.into_iter().flatten();
     if let Ok(name) = std::env::var("PROGRAM") {
+        #[cfg(unix)]
+        if random::run_if_named(&name) {
+            return;
+        }
         return (all.find(|program| program.name == name).unwrap().main)();
     }
-    let trial = |program: &'static Program| {
-        let run = || {
-            check(program);
-            Ok(())
-        };
-        // Elsewhere threads cannot be counted.
-        Trial::test(program.name, run).with_ignored_flag(cfg!(not(unix)))
+    let checks = all.map(|program| trial(program.name, || check(program)));
+    #[cfg(unix)]
+    let checks = checks.chain([trial("random_programs_end_as_they_must", random::check)]);
+    libtest_mimic::run(&Arguments::from_args(), checks.collect()).exit();
+}
+
+fn trial(name: &str, check: impl FnOnce() + Send + 'static) -> Trial {
+    let run = || {
+        check();
+        Ok(())
     };
-    libtest_mimic::run(&Arguments::from_args(), all.map(trial).collect()).exit();
+    // Elsewhere threads cannot be counted.
+    Trial::test(name, run).with_ignored_flag(cfg!(not(unix)))
 }

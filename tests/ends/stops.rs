@@ -10,7 +10,7 @@ use futures::{AsyncReadExt, FutureExt, StreamExt};
 use nodeloop::net::{TcpListener, TcpStream};
 use nodeloop::{
     Builder, Clock, EventEmitter, Promise, block_on, immediate, interval, on_before_exit, on_exit,
-    sleep, spawn, spawn_blocking, spawn_eager, timeout,
+    sleep, spawn, spawn_background, spawn_blocking, spawn_eager, timeout,
 };
 
 use crate::common::ms;
@@ -31,9 +31,9 @@ crate::programs! {
     main_awaits_a_promise_that_nobody_settles => 13, "before exit\nexit 13", STUCK;
     main_awaits_a_channel_whose_thread_has_exited => 13, "", STUCK;
     main_missed_an_event_after_a_timeout_and_a_signal_listener => 13, "", STUCK;
-    a_test_that_is_stuck => 101, "", STUCK;
-    a_test_that_leaves_an_interval => 101, "", ["still held", "set_interval at tests/ends/stops.rs:"];
-    a_test_that_sets_an_exit_code => 101, "", ["set_exit_code(2)"];
+    a_timer_that_only_background_tasks_share => 0, "";
+    a_hook_has_the_last_word_after_exit => 3, "exit 0";
+    a_hook_that_panics_after_exit => 101, "", ["boom"];
 }
 
 fn start_a_lasting_thread() {
@@ -135,7 +135,6 @@ fn a_consumer_on_the_virtual_clock() {
 
 #[nodeloop::main]
 async fn main_awaits_a_promise_that_nobody_settles() {
-    start_a_lasting_thread();
     on_before_exit(|| println!("before exit"));
     on_exit(|code| println!("exit {code}"));
     let Ok(()) = Promise::<()>::new(drop).await;
@@ -157,15 +156,24 @@ async fn main_missed_an_event_after_a_timeout_and_a_signal_listener() {
     ready.next_event().await;
 }
 
-fn a_test_that_is_stuck() {
-    Builder::new().clock(Clock::Virtual).run_test(pending::<()>());
+fn a_timer_that_only_background_tasks_share() {
+    let (_sender, message) = oneshot::channel::<()>();
+    block_on(async {
+        let timer = sleep(ms(3_600_000)).shared();
+        drop([timer.clone(), timer].map(spawn_background));
+        spawn(message);
+    });
 }
 
-fn a_test_that_leaves_an_interval() {
-    let body = async { drop(nodeloop::set_interval(ms(1000), || {})) };
-    Builder::new().clock(Clock::Virtual).test_grace(ms(100)).run_test(body);
+#[nodeloop::main]
+async fn a_hook_has_the_last_word_after_exit() {
+    on_exit(|_| nodeloop::set_exit_code(3));
+    on_exit(|code| println!("exit {code}"));
+    nodeloop::exit(0)
 }
 
-fn a_test_that_sets_an_exit_code() {
-    Builder::new().run_test(async { nodeloop::set_exit_code(2) });
+#[nodeloop::main]
+async fn a_hook_that_panics_after_exit() {
+    on_exit(|_| panic!("boom"));
+    nodeloop::exit(0)
 }

@@ -1,6 +1,9 @@
 //! `#[nodeloop::main]` and `#[nodeloop::test]`.
 
-use std::process::ExitCode;
+#[path = "../support/compile.rs"]
+mod compile;
+
+use std::process::{ExitCode, Termination};
 use std::time::Duration;
 
 use nodeloop::testing::Log;
@@ -67,8 +70,66 @@ fn main_may_never_return() {
     never();
 }
 
+#[nodeloop::main]
+async fn count(text: &str, log: Log) -> Result<u32, std::num::ParseIntError> {
+    set_immediate(log.later("immediate"));
+    text.parse()
+}
+
+#[nodeloop::main]
+async fn echo<T>(value: T) -> T {
+    value
+}
+
+#[nodeloop::main]
+async fn first_word(text: &str) -> Option<&str> {
+    Some(text.split_once(' ')?.0)
+}
+
+#[nodeloop::main]
+async fn opaque(log: Log) -> Result<impl std::fmt::Debug, &'static str> {
+    set_immediate(log.later("immediate"));
+    Err::<u8, _>("failed")
+}
+
+#[test]
+fn any_type_can_be_returned_and_any_err_is_a_failure() {
+    assert_eq!((echo("a".to_owned()), first_word("a b")), ("a".to_owned(), Some("a")));
+    let log = Log::new();
+    assert!(count("x", log.clone()).is_err() && opaque(log.clone()).is_err());
+    assert!(log.lines().is_empty());
+    assert_eq!((count("7", log.clone()), log.lines().len()), (Ok(7), 1));
+}
+
+struct Report;
+
+impl Termination for Report {
+    fn report(self) -> ExitCode {
+        ExitCode::SUCCESS
+    }
+}
+
+#[nodeloop::test]
+async fn a_test_may_return_any_termination() -> Result<Report, String> {
+    assert_eq!(phase(), Phase::Main);
+    Ok(Report)
+}
+
+/// The attributes' own errors are tested in their crate.
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "the messages are the same everywhere")]
 fn mistakes_get_helpful_compile_errors() {
-    trybuild::TestCases::new().compile_fail("tests/macros/errors/*.rs");
+    let programs: &[(&str, &[&str])] = &[
+        (
+            "fn main() { nodeloop::Promise::ok(1).then(async |n: i32| n + 1); }",
+            &["Promise::from_async"],
+        ),
+        (
+            "fn all(_: impl Future) {} fn main() { all(nodeloop::Promise::ok(1)); }",
+            &["CallIntoFutureOrUsePromiseAll"],
+        ),
+        ("#[nodeloop::main(tokio)] async fn main() {}", &["needs nodeloop's feature of that name"]),
+    ];
+    let options = r#"default-features = false, features = ["macros"]"#;
+    compile::assert_refused(env!("CARGO_MANIFEST_DIR").as_ref(), options, "", programs);
 }

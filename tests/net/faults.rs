@@ -109,7 +109,7 @@ async fn a_new_socket_gets_no_event_of_the_one_whose_place_it_takes() -> io::Res
         // Whichever is first drops the other, whose event is later in the same batch.
         tasks.borrow_mut().push(spawn(async move {
             stream.read_exact(&mut [0]).await.unwrap();
-            both.take().into_iter().for_each(JoinHandle::abort);
+            both.take().into_iter().for_each(|task: JoinHandle<_>| task.abort());
             let (fresh, peer) = pair();
             let fresh = Async::new(fresh.into_std()).unwrap();
             spawn_eager(async move {

@@ -40,7 +40,7 @@ struct App {
     new_notes: broadcast::Sender<String>,
 }
 
-#[nodeloop::main]
+#[nodeloop::main(tokio)]
 async fn main() -> Result<(), Box<dyn Error>> {
     let app = App {
         database: open_database().await?,

@@ -8,7 +8,7 @@ use nodeloop::process::{Command, Stdio};
 use nodeloop::signal::Signal;
 use tokio::sync::Semaphore;
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn it_serves_batches_logs_by_request_and_finishes_its_jobs()
 -> Result<(), Box<dyn std::error::Error>> {
     // A webhook that answers only when the test lets it.

@@ -1,18 +1,20 @@
 //! The `main` and `test` attributes of nodeloop, which re-exports them.
 
 mod options;
+#[cfg(test)]
+mod tests;
 
 use proc_macro::TokenStream;
-use proc_macro2::TokenStream as Tokens;
-use quote::{quote, quote_spanned};
-use syn::spanned::Spanned;
+use proc_macro2::{TokenStream as Tokens, TokenTree};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, ItemFn, ReturnType, Type};
 
 use options::Options;
 
 /// Runs an `async fn` as the body of a Node script, and then the loop until nothing holds it.
 ///
-/// If the function returns a failure, the loop ends at once, as it does for a thrown error in Node.
+/// The function may return any type. If it returns a failure, such as an `Err` or an `ExitCode` other
+/// than 0, the loop ends at once, as it does for a thrown error in Node.
 ///
 /// | Option | Values |
 /// | --- | --- |
@@ -20,6 +22,7 @@ use options::Options;
 /// | `compat` | `"modern"` (the default) or `"node10"` |
 /// | `script` | `"commonjs"` (the default), or `"module"` for the order of an ES module |
 /// | `pool_size` | 1 to 1024; 4 by default |
+/// | `tokio` | none: the loop hosts a tokio runtime. It needs the feature `tokio` |
 /// | `crate` | the path of `nodeloop`, as a string, if you have renamed it |
 ///
 /// ```
@@ -39,6 +42,13 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// If the loop is still held 30 s after the body has returned, the test fails and lists what holds it.
 /// The option `grace = SECONDS` changes that limit, and so does the variable `NODELOOP_TEST_GRACE`.
+///
+/// ```test_harness
+/// #[nodeloop::test(clock = "virtual")]
+/// async fn a_day_takes_no_time() {
+///     nodeloop::sleep(std::time::Duration::from_secs(86_400)).await;
+/// }
+/// ```
 #[proc_macro_attribute]
 pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
     expand("test", options.into(), item.into()).into()
@@ -94,25 +104,31 @@ fn check(name: &str, function: &ItemFn) -> syn::Result<()> {
     }
 }
 
-fn body(name: &str, function: &ItemFn, options: &Options) -> Tokens {
-    let (builder, block) = (options.builder(), &function.block);
-    let krate = &options.krate;
-    let (output, span) = match &function.sig.output {
-        ReturnType::Default => (quote!(()), function.sig.ident.span()),
-        ReturnType::Type(_, output) => (quote!(#output), output.span()),
-    };
-    let run = syn::Ident::new(&format!("run_{name}"), span);
-    match &function.sig.output {
+fn body(name: &str, function: &ItemFn, Options { krate, builder }: &Options) -> Tokens {
+    let (block, run) = (&function.block, format_ident!("__run_{name}"));
+    // Naming the output lets `?` and coercions in the body infer as they do in a function.
+    let (output, result) = match &function.sig.output {
+        ReturnType::Default => (quote!(()), quote!(output)),
         // `!` cannot be named as a type argument on stable Rust.
-        ReturnType::Type(_, never) if matches!(**never, Type::Never(_)) => quote_spanned! {span=>
-            match #builder.#run::<::core::convert::Infallible>(async move #block) {}
-        },
-        ReturnType::Type(_, opaque) if matches!(**opaque, Type::ImplTrait(_)) => {
-            quote_spanned!(span=> #builder.#run(async move #block))
+        ReturnType::Type(_, output) if matches!(**output, Type::Never(_)) => {
+            (quote!(::core::convert::Infallible), quote!(match output {}))
         }
-        // Naming the output lets `?` and coercions in the body infer as they do in a function.
-        _ => {
-            quote_spanned!(span=> #krate::Builder::#run::<#output>(#builder, async move #block))
-        }
-    }
+        // Nor can `impl Trait`, so then the type is inferred.
+        ReturnType::Type(_, output) if is_opaque(quote!(#output)) => (quote!(_), quote!(output)),
+        ReturnType::Type(_, output) => (quote!(#output), quote!(output)),
+    };
+    let call = quote_spanned! {function.sig.ident.span()=>
+        #krate::Builder::#run::<#output>(#builder, async move #block, #krate::__exit_code!())
+    };
+    // Through a variable, the type is inferred from the body, and not from an opaque return type.
+    quote!(let output = #call; #result)
+}
+
+/// Whether a type has an `impl Trait` anywhere in it.
+fn is_opaque(tokens: Tokens) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(word) => word == "impl",
+        TokenTree::Group(group) => is_opaque(group.stream()),
+        _ => false,
+    })
 }

@@ -4,68 +4,140 @@ use proc_macro2::TokenStream as Tokens;
 use quote::{ToTokens, quote};
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
-use syn::{Error, Lit, Path};
+use syn::{Error, Lit, Path, Token};
+
+/// An option of the form `name = value`.
+struct Setting {
+    name: &'static str,
+    /// What the value may be, for the error if it is not.
+    takes: &'static str,
+    /// Turns the value into a call of a builder's method. The second argument is nodeloop's path.
+    call: fn(&Lit, &Tokens) -> Option<Tokens>,
+}
+
+const SETTINGS: &[Setting] = &[
+    Setting {
+        name: "clock",
+        takes: r#"`"real"` or `"virtual"`"#,
+        call: |value, krate| {
+            let clock = one_of(value, [("real", quote!(Real)), ("virtual", quote!(Virtual))])?;
+            Some(quote!(clock(#krate::Clock::#clock)))
+        },
+    },
+    Setting {
+        name: "compat",
+        takes: r#"`"modern"` or `"node10"`"#,
+        call: |value, krate| {
+            let compat = one_of(value, [("modern", quote!(Modern)), ("node10", quote!(Node10))])?;
+            Some(quote!(compat(#krate::Compat::#compat)))
+        },
+    },
+    Setting {
+        name: "script",
+        takes: r#"`"commonjs"` or `"module"`"#,
+        call: |value, _| {
+            let on = one_of(value, [("commonjs", quote!(false)), ("module", quote!(true))])?;
+            Some(quote!(es_module(#on)))
+        },
+    },
+    Setting {
+        name: "pool_size",
+        takes: "a number from 1 to 1024",
+        call: |value, _| {
+            let size = number(value).filter(|size| (1..=1024).contains(size))? as usize;
+            Some(quote!(pool_size(#size)))
+        },
+    },
+    Setting {
+        name: "grace",
+        takes: "a whole number of seconds",
+        call: |value, _| {
+            let seconds = number(value)?;
+            Some(quote!(test_grace(::core::time::Duration::from_secs(#seconds))))
+        },
+    },
+];
+
+const CRATE_TAKES: &str = r#"`crate` takes a path in quotes, as in `crate = "my_loop"`"#;
+
+/// The options of tokio's attributes, and what to write here instead.
+const FROM_TOKIO: &[(&str, &str)] = &[
+    ("flavor", "a loop always has one thread. Remove it, and write `tokio` to host tokio's crates"),
+    (
+        "worker_threads",
+        "a loop always has one thread. Remove it, and write `tokio` to host tokio's crates. \
+         `pool_size` sets the threads of `spawn_blocking`; to use every core, run a loop on each",
+    ),
+    (
+        "start_paused",
+        r#"write `clock = "virtual"`. For `tokio::time` to follow that clock, also write `tokio` and turn on nodeloop's feature `tokio-test-util`"#,
+    ),
+];
 
 pub(crate) struct Options {
+    /// The path of nodeloop.
     pub krate: Tokens,
-    clock: Option<Tokens>,
-    compat: Option<Tokens>,
-    pool_size: Option<Tokens>,
-    module: Option<Tokens>,
-    grace: Option<Tokens>,
+    /// An expression that makes the `Builder`.
+    pub builder: Tokens,
 }
 
 impl Options {
     pub fn parse(tokens: Tokens) -> syn::Result<Self> {
-        let (mut krate, mut clock, mut compat, mut pool_size) = (None, None, None, None);
-        let (mut module, mut grace) = (None, None);
+        let (mut krate, mut hosts_tokio) = (quote!(::nodeloop), false);
+        let (mut seen, mut settings) = (Vec::new(), Vec::new());
         let option = |meta: ParseNestedMeta<'_>| {
             let name = meta.path.to_token_stream().to_string();
-            let (slot, example, read): (_, _, fn(&Lit) -> Option<Tokens>) = match name.as_str() {
-                "crate" => (&mut krate, r#"a path in quotes, as in `crate = "my_loop"`"#, path),
-                "clock" => (&mut clock, r#"`"real"` or `"virtual"`"#, |value| {
-                    one_of(value, [("real", quote!(Real)), ("virtual", quote!(Virtual))])
-                }),
-                "compat" => (&mut compat, r#"`"modern"` or `"node10"`"#, |value| {
-                    one_of(value, [("modern", quote!(Modern)), ("node10", quote!(Node10))])
-                }),
-                "pool_size" => (&mut pool_size, "a number from 1 to 1024", size),
-                "script" => (&mut module, r#"`"commonjs"` or `"module"`"#, |value| {
-                    one_of(value, [("commonjs", quote!(false)), ("module", quote!(true))])
-                }),
-                "grace" => (&mut grace, "a whole number of seconds", seconds),
-                _ => {
-                    let known = "`clock`, `compat`, `script`, `pool_size`, `grace` and `crate`";
-                    return Err(meta.error(format!("unknown option `{name}`: there are {known}")));
-                }
-            };
-            if slot.is_some() {
+            if seen.contains(&name) {
                 return Err(meta.error(format!("`{name}` is set twice: remove one")));
             }
-            let message = format!("`{name}` takes {example}");
-            let value: Lit =
-                meta.value().and_then(|v| v.parse()).map_err(|_| meta.error(&message))?;
-            *slot = Some(read(&value).ok_or_else(|| Error::new_spanned(&value, message))?);
+            let value = |takes: &str| -> syn::Result<Lit> {
+                meta.value().and_then(|value| value.parse()).map_err(|_| meta.error(takes))
+            };
+            if name == "tokio" {
+                if meta.input.peek(Token![=]) {
+                    return Err(
+                        meta.error("`tokio` takes no value: write it alone, or leave it out")
+                    );
+                }
+                hosts_tokio = true;
+            } else if name == "crate" {
+                let value = value(CRATE_TAKES)?;
+                krate = path(&value).ok_or_else(|| Error::new_spanned(&value, CRATE_TAKES))?;
+            } else if let Some(setting) = SETTINGS.iter().find(|setting| setting.name == name) {
+                settings.push((setting, value(&setting.complaint())?));
+            } else {
+                return Err(meta.error(unknown(&name)));
+            }
+            seen.push(name);
             Ok(())
         };
         syn::meta::parser(option).parse2(tokens)?;
-        let krate = krate.unwrap_or_else(|| quote!(::nodeloop));
-        Ok(Options { krate, clock, compat, pool_size, module, grace })
-    }
 
-    pub fn builder(&self) -> Tokens {
-        let Options { krate, clock, compat, pool_size, module, grace } = self;
-        let (module, grace) = (module.iter(), grace.iter());
-        let (clock, compat, pool_size) = (clock.iter(), compat.iter(), pool_size.iter());
-        quote! {
-            #krate::Builder::new()
-                #(.clock(#krate::Clock::#clock))*
-                #(.compat(#krate::Compat::#compat))*
-                #(.pool_size(#pool_size))*
-                #(.es_module(#module))*
-                #(.test_grace(::core::time::Duration::from_secs(#grace)))*
+        let mut builder = quote!(#krate::Builder::new());
+        for (setting, value) in settings {
+            let call = (setting.call)(&value, &krate);
+            let call = call.ok_or_else(|| Error::new_spanned(&value, setting.complaint()))?;
+            builder = quote!(#builder.#call);
         }
+        if hosts_tokio {
+            builder = quote!(#krate::__host_tokio!(#builder));
+        }
+        Ok(Options { krate, builder })
     }
+}
+
+impl Setting {
+    fn complaint(&self) -> String {
+        format!("`{}` takes {}", self.name, self.takes)
+    }
+}
+
+fn unknown(name: &str) -> String {
+    if let Some((_, cure)) = FROM_TOKIO.iter().find(|(option, _)| *option == name) {
+        return format!("`{name}` is an option of tokio's: {cure}");
+    }
+    let known: String = SETTINGS.iter().map(|setting| format!("`{}`, ", setting.name)).collect();
+    format!("unknown option `{name}`: there are {known}`tokio` and `crate`")
 }
 
 fn one_of(value: &Lit, choices: [(&str, Tokens); 2]) -> Option<Tokens> {
@@ -78,12 +150,7 @@ fn path(value: &Lit) -> Option<Tokens> {
     text.parse::<Path>().ok().map(Path::into_token_stream)
 }
 
-fn size(value: &Lit) -> Option<Tokens> {
+fn number(value: &Lit) -> Option<u64> {
     let Lit::Int(number) = value else { return None };
-    number.base10_parse::<usize>().ok().filter(|n| (1..=1024).contains(n)).map(|n| quote!(#n))
-}
-
-fn seconds(value: &Lit) -> Option<Tokens> {
-    let Lit::Int(number) = value else { return None };
-    number.base10_parse::<u64>().ok().map(|n| quote!(#n))
+    number.base10_parse().ok()
 }

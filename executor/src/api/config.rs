@@ -1,38 +1,32 @@
-//! What a loop is made with.
+//! What a loop is made with. Programs do not see these types: `nodeloop::Builder` fills them in.
 
 use std::fmt;
 use std::rc::Rc;
+use std::time::Duration;
 
 use crate::base::phase::{Clock, Compat};
+use crate::base::role::Role;
 use crate::base::traits::Chooser;
 use crate::state::poll::InstallReactor;
 
-/// Whose main it is, which decides what becomes of a stuck one and of `set_exit_code`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Role {
-    /// That of `block_on`. A stuck main ends the process only on its main thread.
-    #[default]
-    Library,
-    /// That of `#[nodeloop::main]`. Both end the process.
-    Program,
-    /// That of `#[nodeloop::test]`. Both are panics.
-    Test,
-    /// That of the explorer. A stuck main is a panic.
-    Explored,
-}
-
 /// How [`Loop::block_on`](crate::Loop::block_on) runs main.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Script {
-    /// Whose main it is.
+    /// Who runs it.
     pub role: Role,
     /// Its first microtasks come before its first ticks.
     pub is_module: bool,
     /// Its line, if that is not the caller's.
     pub site: Option<&'static std::panic::Location<'static>>,
+    /// In a test, for how long in real time the virtual clock may run for background work alone.
+    pub grace: Option<Duration>,
+    /// Asked when main returns: whether another library catches the signals that end a program.
+    pub is_unstoppable: Option<fn() -> bool>,
 }
 
-/// The settings of a [`Loop`](crate::Loop). `nodeloop::Builder` fills them in.
+/// The settings of a [`Loop`](crate::Loop).
+#[doc(hidden)]
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Config {
@@ -42,13 +36,12 @@ pub struct Config {
     pub compat: Compat,
     /// Decides races on the virtual clock.
     pub chooser: Option<Rc<dyn Chooser>>,
-    /// Whether it hosts a tokio runtime.
-    #[cfg(feature = "tokio")]
+    /// Whether it hosts a tokio runtime. That takes the feature `tokio`.
     pub tokio: bool,
     /// How main is run.
     pub script: Script,
-    /// Installs a [`Reactor`](crate::source::Reactor). The loop calls it before its first timed
-    /// sleep, because a parked thread wakes some 50 µs later than a reactor does.
+    /// Installs a [`Reactor`](crate::source::Reactor), which wakes more punctually than a parked thread.
+    /// The loop calls it before a timed sleep: on Linux the second, and elsewhere the first.
     pub install_reactor: Option<InstallReactor>,
 }
 

@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::api::config::{Config, Script};
 use crate::api::early;
@@ -16,19 +17,30 @@ use crate::base::panic::{PANIC_CODE, Payload, raise};
 use crate::base::phase::Phase;
 use crate::base::site::Caller;
 use crate::base::traits::Wait;
-use crate::run::hold::{self, Prospect};
 use crate::run::sleep::{self, PollTimeout};
-use crate::run::turn::{Mode, run_loop};
-use crate::run::{callback, drain, exit, guard, phase};
+use crate::run::turn::{self, Mode};
+use crate::run::{exit, guard, hold, script, tokio, waiters};
 use crate::state::inbox::Inbox;
-use crate::state::observers::Trigger;
 use crate::state::tasks::Cause;
 use crate::state::{Core, HALTED, current, has_loop, registry};
+
+/// A host cannot watch the driver of the loop's tokio runtime, so it runs the loop this often.
+const TOKIO_POLL: Duration = Duration::from_millis(1);
 
 /// A loop that its owner drives: libuv's `uv_loop_t`.
 ///
 /// A thread has one loop at a time. While this value lives, everything that the thread schedules
 /// goes to it. Dropping it runs the `on_exit` hooks, and drops whatever is unfinished.
+///
+/// ```
+/// use nodeloop::{Builder, set_immediate, testing::Log};
+///
+/// let (guest, log) = (Builder::new().build(), Log::new());
+/// guest.enter(|| set_immediate(log.later("immediate")));
+/// assert!(log.lines().is_empty());
+/// while guest.run_once() {}
+/// assert_eq!(log.lines(), ["immediate"]);
+/// ```
 ///
 /// # Panics
 /// An uncaught panic ends the loop, and unwinds out of the method that was running it; the methods
@@ -79,9 +91,8 @@ impl Loop {
         core.set_inbox(Some(inbox));
         core.compat.set(config.compat);
         core.phase.set(Phase::Main);
-        core.panics.exit_code.set(0);
-        #[cfg(feature = "tokio")]
-        core.tokio.enabled.set(config.tokio);
+        core.ending.start(config.script.role, config.script.grace);
+        core.tokio.start(config.tokio);
         core.clock.start(config.clock, config.chooser);
         core.poll.install_reactor.set(config.install_reactor);
         setup();
@@ -106,25 +117,12 @@ impl Loop {
     }
 
     #[track_caller]
-    pub(crate) fn run_script<R>(&self, site: Caller, is_module: bool, f: impl FnOnce() -> R) -> R {
-        let mut result = None;
-        let body = |core: &Core| {
-            core.phases.entered.set(true);
-            phase::enter(core, Phase::Main);
-            let script = || match catch_unwind(AssertUnwindSafe(f)) {
-                Ok(value) => result = Some(value),
-                Err(payload) => guard::fail(core, payload),
-            };
-            callback::call(core, || Trigger::Foreign("main", Some(site.into())), script);
-            if is_module {
-                drain::run_microtasks(core);
-            }
-            drain::drain(core);
-        };
-        #[cfg(feature = "tokio")]
-        self.drive(|core| crate::run::tokio::enter(core, || body(core)));
-        #[cfg(not(feature = "tokio"))]
-        self.drive(body);
+    fn run_script<R>(&self, site: Caller, is_module: bool, f: impl FnOnce() -> R) -> R {
+        let (mut f, mut result) = (Some(f), None);
+        let mut body = || result = f.take().map(|f| f());
+        self.drive(|core| {
+            tokio::block_on(core, pin!(async { script::run(core, site, is_module, &mut body) }));
+        });
         // The host has to work out its next deadline again.
         if self.id.is_current() {
             current().wake_host();
@@ -138,25 +136,24 @@ impl Loop {
     /// returns whether the loop is still alive.
     #[track_caller]
     pub fn run(&self) -> bool {
-        self.try_run().unwrap_or_else(|payload| raise(payload))
-    }
-
-    /// As `run`, but it returns the panic that has ended the loop.
-    #[track_caller]
-    pub(crate) fn try_run(&self) -> Result<bool, Payload> {
-        self.try_drive(|core| run_loop(core, Mode::Default)).map(|alive| alive.unwrap_or(false))
+        self.turn(Mode::Default)
     }
 
     /// Runs one turn, sleeping in the poll phase if there is nothing to do yet: `UV_RUN_ONCE`.
     #[track_caller]
     pub fn run_once(&self) -> bool {
-        self.drive(|core| run_loop(core, Mode::Once)).unwrap_or(false)
+        self.turn(Mode::Once)
     }
 
     /// Runs one turn without sleeping, so the virtual clock does not jump: `UV_RUN_NOWAIT`.
     #[track_caller]
     pub fn run_nowait(&self) -> bool {
-        self.drive(|core| run_loop(core, Mode::NoWait)).unwrap_or(false)
+        self.turn(Mode::NoWait)
+    }
+
+    #[track_caller]
+    fn turn(&self, mode: Mode) -> bool {
+        self.drive(|core| tokio::block_on(core, pin!(turn::run(core, mode)))).unwrap_or(false)
     }
 
     /// Makes the current or the next run return at the end of its turn, without sleeping: `uv_stop`.
@@ -173,7 +170,9 @@ impl Loop {
     pub fn is_alive(&self) -> bool {
         self.id.is_current() && {
             let core = current();
-            hold::is_alive(core) || core.has_leftovers()
+            // Work may have changed hands in `enter`, and only a run can find that out.
+            let is_unsure = || core.phases.entered.get() && waiters::are_in_doubt(core);
+            hold::of(core).is_alive() || core.has_leftovers() || is_unsure()
         }
     }
 
@@ -186,18 +185,13 @@ impl Loop {
             return None;
         }
         let core = current();
-        // A thread's exit signals nothing, so a loop that only kept wakers hold has to look again.
-        let look_at = match hold::prospect(core) {
-            Prospect::Outside(at) if !core.clock.is_virtual() => Some(at),
-            _ => None,
-        };
-        #[cfg(feature = "tokio")]
-        // Nor can a host watch tokio's driver.
-        let look_at = match core.tokio.runtime() {
-            Some(_) if core.tokio.has_tasks() || core.tasks.any_kept() => {
-                Some(now() + std::time::Duration::from_millis(1))
+        let look_at = match sleep::patience(core) {
+            _ if core.tokio.has_runtime() && (core.tokio.has_tasks() || core.tasks.any_kept()) => {
+                Some(now() + TOKIO_POLL)
             }
-            _ => look_at,
+            Wait::No => Some(now()),
+            Wait::Until(at) if !core.clock.is_virtual() => Some(at),
+            _ => None,
         };
         match sleep::timeout(core) {
             _ if core.has_leftovers() || core.wants_idle() => Some(now()),
@@ -259,14 +253,15 @@ impl Loop {
         self.try_drive(f).unwrap_or_else(|payload| raise(payload))
     }
 
-    /// Takes the thread from the host for the length of `f`.
+    /// Takes the thread from the host for the length of `f`, unless the loop has ended. If `f` halts the
+    /// loop, this tears it down, and returns the panic that halted it, if any.
     #[track_caller]
-    fn try_drive<R>(&self, f: impl FnOnce(&Core) -> R) -> Result<Option<R>, Payload> {
+    pub(crate) fn try_drive<R>(&self, f: impl FnOnce(&Core) -> R) -> Result<Option<R>, Payload> {
         if !self.id.is_current() {
             return Ok(None);
         }
         assert!(
-            !current().is_inside_tokio() && !current().running.replace(true),
+            !current().tokio.is_inside() && !current().running.replace(true),
             "the loop was run or entered from one of its own callbacks: schedule the work directly"
         );
         let core = current();
@@ -291,7 +286,7 @@ impl Loop {
     }
 
     fn leave(&self, core: &Core) {
-        let alive = hold::is_alive(core);
+        let alive = hold::of(core).is_alive();
         if !alive {
             // No turn will reset the descriptor, and the host must not spin on it.
             sleep::ask_reactor(core, Wait::No);
@@ -318,7 +313,7 @@ impl Loop {
 impl Drop for Loop {
     fn drop(&mut self) {
         // A running loop is dropped only by `process::exit`, as part of a user's thread-local.
-        if !self.id.is_current() || current().running.get() || current().is_inside_tokio() {
+        if !self.id.is_current() || current().running.get() || current().tokio.is_inside() {
             return;
         }
         let panicking = thread::panicking();

@@ -10,6 +10,7 @@ use std::task::{Context, Poll, Waker};
 use async_task::FallibleTask;
 
 use crate::base::ids::{LoopId, QueuedWake, TaskId};
+use crate::base::panic::Exited;
 use crate::run::outcome::Outcome;
 use crate::run::{guard, task, waker};
 use crate::state::inbox::Door;
@@ -44,6 +45,37 @@ pub fn spawn<F: IntoFuture<IntoFuture: 'static, Output: 'static>>(
     handle
 }
 
+/// Like [`spawn`], but the program may end without this task: Node's `unref`.
+///
+/// It is `spawn` followed by [`set_ref(false)`](JoinHandle::set_ref). Use it for what runs for as long as
+/// the program happens to, such as a cache's sweeper or a channel's consumer.
+///
+/// ```
+/// use nodeloop::{sleep, spawn_background};
+///
+/// // This returns, although the task never does.
+/// nodeloop::block_on(async {
+///     spawn_background(async {
+///         loop {
+///             sleep(std::time::Duration::from_secs(60)).await;
+///         }
+///     });
+/// });
+/// ```
+///
+/// # Panics
+/// On a thread with no loop.
+#[doc(alias = "unref")]
+#[track_caller]
+pub fn spawn_background<F: IntoFuture<IntoFuture: 'static, Output: 'static>>(
+    future: F,
+) -> JoinHandle<F::Output> {
+    loop_for("spawn_background");
+    let handle = spawn(future);
+    handle.set_ref(false);
+    handle
+}
+
 /// Like [`spawn`], but polls `future` now, as calling a JavaScript `async function` does.
 ///
 /// ```
@@ -73,7 +105,7 @@ pub fn spawn_eager<F: IntoFuture<IntoFuture: 'static, Output: 'static>>(
 #[inline(always)]
 #[track_caller]
 pub fn start_task(future: impl Future<Output = ()> + 'static) {
-    let core = loop_for("spawn_eager");
+    let core = loop_for("start_task");
     // SAFETY: a `'static` future borrows nothing.
     let (task, _, first_poll) = unsafe { task::add(core, future, Location::caller()) };
     task.detach();
@@ -83,8 +115,12 @@ pub fn start_task(future: impl Future<Output = ()> + 'static) {
 #[inline(always)]
 fn poll_now(core: &Core, first_poll: QueuedWake) {
     if !core.is(HALTED) {
-        let _budget = guard::own_tokio_budget();
+        let _budget = core.tokio.own_budget();
         task::run_wake(core, first_poll);
+        // The task has caught the unwinding of a test's `exit`, which must not return to the caller.
+        if core.ending.has_exited.get() {
+            std::panic::resume_unwind(Box::new(Exited));
+        }
     }
 }
 
@@ -130,7 +166,9 @@ impl<T: 'static> JoinHandle<T> {
 impl<T> JoinHandle<T> {
     /// Drops the task's future now; if the task aborts itself, at its next `.await` that waits.
     /// From another thread, it takes effect in the next poll phase.
-    pub fn abort(self) {
+    ///
+    /// To wait for a task that may have been aborted, use [`unless_aborted`](Self::unless_aborted).
+    pub fn abort(&self) {
         let id = self.id;
         self.home.run(move || task::abort(current(), id));
     }

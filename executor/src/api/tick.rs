@@ -170,7 +170,7 @@ impl Place {
 
 fn wake_item(waker: &Waker) -> Item {
     let waker = waker.clone();
-    Item::call(SmallFn::new(move || resume_through(current(), waker)))
+    Item::call(SmallFn::new(move || _ = resume_through(current(), waker)))
 }
 
 macro_rules! drain_future {

@@ -38,8 +38,7 @@ pub fn busy_wait(duration: Duration) {
     if has_loop() && current().clock.is_virtual() {
         catch_up(current());
         current().clock.advance(duration);
-        #[cfg(feature = "tokio")]
-        crate::run::tokio::clock::push(current());
+        current().tokio.push_clock(&current().clock);
     } else {
         std::thread::sleep(duration);
     }

@@ -88,6 +88,8 @@ pub(crate) struct TaskKey(u64);
 
 impl TaskKey {
     pub const NONE: TaskKey = TaskKey(0);
+    /// Stands for all of tokio's tasks. Its tag is 0, so it matches no task of any loop.
+    pub const TOKIO: TaskKey = TaskKey(u64::MAX >> TAG_BITS);
 
     #[inline(always)]
     pub fn new(home: LoopId, index: u32, serial: u32) -> Self {

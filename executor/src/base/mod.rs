@@ -6,6 +6,7 @@ pub mod ids;
 pub mod kind;
 pub mod panic;
 pub mod phase;
+pub mod role;
 pub mod site;
 pub mod slots;
 pub mod small_fn;

@@ -17,6 +17,11 @@ pub(crate) const STUCK_CODE: i32 = 13;
 /// The payload that ends a loop whose main is stuck, with the message.
 pub(crate) struct Stuck(pub String);
 
+/// The payload with which `exit` unwinds in a test. It is no failure, so the loop does not report it.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Exited;
+
 /// An error that is thrown without a panic, and the receipt of [`uncaught_error_with`].
 pub(crate) struct Unprinted(pub String, #[allow(dead_code, reason = "it is only dropped")] Payload);
 
@@ -100,8 +105,9 @@ pub fn explain_panic(payload: &(dyn Any + Send)) {
     if panic_text(payload).is_some_and(|text| text.contains("no reactor running")) {
         SAID.call_once(|| {
             eprintln!(
-                "note: that code needs tokio's runtime. nodeloop hosts one if its feature `tokio` is \
-                 on, and neither `Builder::tokio(false)` nor the explorer rules it out"
+                "note: that code needs tokio's runtime. To host one, turn on nodeloop's feature `tokio` \
+                 and write `#[nodeloop::main(tokio)]`, `#[nodeloop::test(tokio)]` or \
+                 `Builder::tokio(true)`. The explorer hosts none"
             );
         });
     }

@@ -13,13 +13,11 @@ pub(crate) const KEPT_CAPACITY: usize = 4096;
 pub(crate) struct Slots<T> {
     values: Vec<T>,
     free: Vec<u32>,
-    /// Where the last searches succeeded, the latest first.
-    found: [u32; 8],
 }
 
 impl<T> Slots<T> {
     pub const fn new() -> Self {
-        Slots { values: Vec::new(), free: Vec::new(), found: [0; 8] }
+        Slots { values: Vec::new(), free: Vec::new() }
     }
 
     /// A free place: the one freed last, or a new one that holds `blank()`.
@@ -43,24 +41,6 @@ impl<T> Slots<T> {
     #[inline(always)]
     pub fn free(&mut self, index: u32) {
         self.free.push(index);
-    }
-
-    /// Any value that passes `test`. The last few to pass are tried first, and then their successors,
-    /// so asking again and again costs next to nothing.
-    #[inline]
-    pub fn find_any(&mut self, test: impl Fn(&T) -> bool) -> Option<&T> {
-        let passes = |index: &u32| self.values.get(*index as usize).is_some_and(&test);
-        let index = match self.found.into_iter().find(passes) {
-            Some(index) => index,
-            None => {
-                let (start, end) = (self.found[0], self.values.len() as u32);
-                let index = (start..end).chain(0..start.min(end)).find(passes)?;
-                self.found.rotate_right(1);
-                self.found[0] = index;
-                index
-            }
-        };
-        self.values.get(index as usize)
     }
 
     /// If most places are free, frees the memory of those at the end. The lowest are used first from

@@ -7,10 +7,10 @@ use crate::base::kind::Kind;
 use crate::base::panic::{Payload, Uncaught, Unprinted};
 use crate::base::small_fn::SmallFn;
 use crate::run::context::run_in;
-use crate::run::guard::{discard, fail, guarded, own_tokio_budget};
+use crate::run::guard::{discard, fail, guarded};
 use crate::run::observe;
 use crate::state::observers::Trigger;
-use crate::state::ops::Action;
+use crate::state::op_entry::Action;
 use crate::state::{Core, HALTED, OBSERVED, THROWN};
 
 static RECOVERY: Kind = Kind::new("after uncaught");
@@ -22,7 +22,7 @@ pub(crate) fn call(core: &Core, trigger: impl FnOnce() -> Trigger, f: impl FnOnc
         guarded(core, || drop(f));
         return false;
     }
-    let _budget = own_tokio_budget();
+    let _budget = core.tokio.own_budget();
     guarded(core, f);
     core.is(OBSERVED | THROWN) && after_call(core)
 }

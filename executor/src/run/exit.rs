@@ -4,8 +4,8 @@
 //! |---|---|---|
 //! | dry | Nothing holds the loop, or main is stuck | `on_before_exit`. If that adds work, the loop goes on |
 //! | halted | A failing main, an uncaught panic, `host::end` | No further callback |
-//! | exiting | [`tear_down`], when a halted loop's run returns, or its `Loop` is dropped | Sources flush, the exit hooks run, sources flush again |
-//! | dropping | The end of that | Rounds of destructors, until one leaves nothing behind |
+//! | exiting | [`wind_up`], when `block_on` or a halted loop's run returns, or a `Loop` is dropped; or `exit` | Sources flush, the exit hooks run, sources flush again |
+//! | dropping | [`tear_down`] | Rounds of destructors, until one leaves nothing behind |
 //! | gone | The last round | Nothing. The thread may start another loop |
 //!
 //! `block_on` is sound only if every task is dropped, since main may borrow. So nothing here may
@@ -17,20 +17,22 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::base::event::Event;
 use crate::base::ids::LoopId;
-use crate::base::panic::{PANIC_CODE, Payload, STUCK_CODE, Stuck};
+use crate::base::panic::{PANIC_CODE, Payload, STUCK_CODE};
 use crate::base::phase::Phase;
 use crate::run::callback::{call, report_thrown};
 use crate::run::guard::{self, discard, guarded};
 use crate::run::observe::{emit, emit_abandoned};
-use crate::run::{drain, hold, phase};
+use crate::run::{drain, phase, tokio};
+use crate::state::ending::Hooks;
 use crate::state::inbox::Message;
 use crate::state::observers::Trigger;
 use crate::state::tasks::Cause;
 use crate::state::{Core, HALTED, HOOKED, OBSERVED, THROWN, registry};
 
-pub(crate) fn run_before_exit_hooks(core: &Core) {
+/// Returns whether there are any.
+pub(crate) fn run_before_exit_hooks(core: &Core) -> bool {
     if core.hooks.before_exit.is_empty() {
-        return;
+        return false;
     }
     phase::enter(core, Phase::Main);
     let mut hooks = core.hooks.before_exit.take();
@@ -42,101 +44,90 @@ pub(crate) fn run_before_exit_hooks(core: &Core) {
     }
     core.hooks.before_exit.put_back(hooks);
     drain::drain(core);
-}
-
-/// Halts the loop, because main waits and nothing can wake it.
-#[cold]
-pub(crate) fn halt_as_stuck(core: &Core) {
-    let (holding, others) = core.tasks.list(false);
-    let message = format!(
-        "main is stuck: it waits, and nothing is left that could wake it. These are unfinished:\n{}\
-         Look for a promise that nobody settles, a channel or lock whose other side waits too, or an \
-         event that was emitted before it was awaited.",
-        hold::list(&holding) + &hold::list(&others)
-    );
-    guard::halt(core, STUCK_CODE);
-    guard::fail(core, Box::new(Stuck(message)));
+    true
 }
 
 fn run_exit_hooks(core: &Core, code: i32) {
-    if core.hooks.exiting.replace(true) || core.hooks.exit.is_empty() {
-        return;
-    }
     let halted = core.is(HALTED);
     phase::enter(core, Phase::Main);
     for (hook, site) in core.hooks.exit.take() {
-        // Each hook runs, whatever ended the loop.
-        core.set(HALTED, false);
+        // Each hook runs, whatever ended the loop; but none after one that has called `exit`.
+        core.set(HALTED, core.ending.hooks.get() == Hooks::Done);
         call(core, || Trigger::Foreign("exit", Some(site.into())), || hook(code));
     }
-    core.set(HALTED, halted || core.panics.code.get().is_some());
+    core.set(HALTED, halted || core.ending.halted_with.get().is_some());
 }
 
 fn flush_sources(core: &Core) {
     core.phases.sources().iter().for_each(|(_, source)| guarded(core, || source.flush()));
 }
 
-/// The exiting stage. `microtasks` says whether those of the hooks run.
+/// The exiting stage. `microtasks` says whether those of the hooks run. A hook that calls `exit` comes
+/// here a second time, and then finishes the stage in place of its caller.
 fn run_exit_stage(core: &Core, code: i32, microtasks: bool) {
-    let has_hooks = !core.hooks.exit.is_empty();
+    let hooks = &core.ending.hooks;
     flush_sources(core);
-    run_exit_hooks(core, code);
-    if has_hooks && microtasks {
-        drain::run_microtasks(core);
+    if hooks.get() == Hooks::NotBegun && !core.hooks.exit.is_empty() {
+        hooks.set(Hooks::Running);
+        run_exit_hooks(core, code);
+        if microtasks {
+            drain::run_microtasks(core);
+        }
+        flush_sources(core);
     }
-    flush_sources(core);
-    emit_abandoned(core);
+    if hooks.replace(Hooks::Done) != Hooks::Done {
+        emit_abandoned(core);
+    }
 }
 
-/// All that runs before `process::exit`.
-pub(crate) fn before_process_exit(core: &Core, code: i32) {
+/// Runs the exiting stage for a call of `exit`, and halts the loop. Returns the code to exit with, which
+/// a hook may have changed, as a listener in Node can set `process.exitCode`.
+pub(crate) fn on_request(core: &Core, code: i32) -> i32 {
+    core.ending.exit_code.set(code);
     run_exit_stage(core, code, false);
-    emit(core, || Event::Exit(code));
+    let code = core.ending.exit_code.get();
+    core.ending.has_exited.set(true);
+    core.ending.halted_with.set(Some(code));
+    guard::halt(core, code);
+    if code == 0 && core.panics.has_fatal() { PANIC_CODE } else { code }
+}
+
+/// Runs the exiting stage, unless it has run, and halts the loop. `code` is for one that is not halted.
+pub(crate) fn wind_up(core: &Core, code: i32) {
+    let ending = &core.ending;
+    let mut failure = code;
+    let exiting = catch_unwind(AssertUnwindSafe(|| {
+        report_thrown(core);
+        failure = ending.halted_with.get().unwrap_or(code);
+        // After a normal end Node ignores ticks from here on, but V8 still runs its microtasks.
+        let code = if failure == 0 { ending.exit_code.get() } else { failure };
+        run_exit_stage(core, code, failure == 0);
+    }));
+    exiting.unwrap_or_else(|payload| guard::fail(core, payload));
+    if failure == 0 && !core.panics.has_fatal() {
+        ending.halted_with.set(Some(ending.exit_code.get()));
+    }
+    guard::halt(core, failure);
 }
 
 /// Leaves the thread with no loop. Returns the panic that ended it, if one did.
 pub(crate) fn tear_down(core: &Core, code: i32) -> Option<Payload> {
-    #[cfg(feature = "tokio")]
-    return crate::run::tokio::tear_down(core, |drop_runtime| run_stages(core, code, drop_runtime));
-    #[cfg(not(feature = "tokio"))]
-    return run_stages(core, code, &mut || false);
-}
-
-/// `drop_runtime` says whether there was one to drop.
-fn run_stages(
-    core: &Core,
-    mut code: i32,
-    drop_runtime: &mut dyn FnMut() -> bool,
-) -> Option<Payload> {
     core.tasks.set_usual_cause(Cause::Other);
     core.running.set(true);
-    let exiting = catch_unwind(AssertUnwindSafe(|| {
-        report_thrown(core);
-        let is_normal = core.panics.code.get().unwrap_or(code) == 0;
-        code = core.panics.code.get().unwrap_or(if is_normal {
-            core.panics.exit_code.get()
-        } else {
-            code
-        });
-        // After a normal end Node ignores ticks from here on, but V8 still runs its microtasks.
-        run_exit_stage(core, code, is_normal);
-    }));
-    exiting.unwrap_or_else(|payload| guard::fail(core, payload));
-    guard::halt(core, code);
-
-    core.panics.closing.set(core.id.get());
-    // The closed inbox stays, so that a destructor can still make a `Remote` or a pool job.
-    let mut messages = guard::catch(core, || core.inbox().close()).unwrap_or_default();
-    while drop_contents(core, std::mem::take(&mut messages))
-        || drop_runtime()
-        || drop_handlers(core, code)
-    {}
+    tokio::tear_down(core, |drop_runtime| {
+        wind_up(core, code);
+        core.panics.closing.set(core.id.get());
+        // The closed inbox stays, so that a destructor can still make a `Remote` or a pool job.
+        let mut messages = guard::catch(core, || core.inbox().close()).unwrap_or_default();
+        while drop_contents(core, std::mem::take(&mut messages))
+            || drop_runtime()
+            || drop_handlers(core)
+        {}
+    });
 
     registry::unregister(core.id.replace(LoopId::NONE));
     core.set_inbox(None);
     core.panics.closing.set(LoopId::NONE);
-    core.panics.code.set(None);
-    core.hooks.exiting.set(false);
     core.outside.reset();
     core.set(HALTED | HOOKED | OBSERVED, false);
     core.running.set(false);
@@ -186,7 +177,8 @@ fn drop_contents(core: &Core, mut messages: Vec<Message>) -> bool {
 }
 
 /// These go last, because they have to hear of the other destructors' panics.
-fn drop_handlers(core: &Core, code: i32) -> bool {
+fn drop_handlers(core: &Core) -> bool {
+    let code = core.ending.halted_with.get().unwrap_or(0);
     let has_panicked = core.panics.has_fatal() && code != STUCK_CODE;
     emit(core, || Event::Exit(if has_panicked { PANIC_CODE } else { code }));
     core.set(OBSERVED, false);

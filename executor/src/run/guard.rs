@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::{fmt, thread};
 
 use crate::base::ids::LoopId;
-use crate::base::panic::{PANIC_CODE, Payload, explain_panic, printed, uncaught_error};
+use crate::base::panic::{Exited, PANIC_CODE, Payload, explain_panic, printed, uncaught_error};
 use crate::run::context::capture;
 use crate::state::inbox::Message;
 use crate::state::{Core, HALTED, THROWN, current, has_loop, registry};
@@ -28,6 +28,9 @@ pub(crate) fn catch<R>(core: &Core, f: impl FnOnce() -> R) -> Option<R> {
 /// loop to report it, it goes on unwinding.
 #[cold]
 pub(crate) fn throw(core: &Core, payload: Payload) {
+    if payload.is::<Exited>() {
+        return;
+    }
     explain_panic(&*payload);
     if has_loop() {
         core.panics.push_thrown(payload, capture(core));
@@ -51,13 +54,17 @@ pub(crate) fn throw_to(home: LoopId, payload: Payload) {
 
 /// Lets no further callback run. The first code wins.
 pub(crate) fn halt(core: &Core, code: i32) {
-    core.panics.code.set(core.panics.code.get().or(Some(code)));
+    let halted_with = &core.ending.halted_with;
+    halted_with.set(halted_with.get().or(Some(code)));
     core.set(HALTED, true);
     core.notify_host();
 }
 
 /// Halts the loop with a panic, which no handler can stop. The first one wins.
 pub(crate) fn fail(core: &Core, payload: Payload) {
+    if payload.is::<Exited>() {
+        return;
+    }
     explain_panic(&*payload);
     halt(core, PANIC_CODE);
     if let Some(later) = core.panics.set_fatal(printed(payload)) {
@@ -94,16 +101,4 @@ fn drop_at<T>(core: &Core, depth: u32, value: T) {
     let result = catch_unwind(AssertUnwindSafe(|| drop(value)));
     core.panics.drop_depth.set(before);
     result.unwrap_or_else(|payload| throw(core, payload));
-}
-
-/// While it lives, tokio's futures draw on a budget of their own, so that one callback cannot use up
-/// that of the next. Dropping tokio's guard puts its budget back as it was.
-#[inline(always)]
-pub(crate) fn own_tokio_budget() -> impl Sized {
-    #[cfg(feature = "tokio")]
-    return tokio::task::coop::poll_proceed(&mut std::task::Context::from_waker(
-        std::task::Waker::noop(),
-    ));
-    #[cfg(not(feature = "tokio"))]
-    return std::marker::PhantomData::<()>;
 }

@@ -1,189 +1,167 @@
-//! What holds the loop, and whether main can ever go on.
+//! What holds the loop, as one value. Asking runs no user code and prints nothing, and its cost does not
+//! grow with the number of tasks.
 //!
 //! | What | Holds the loop |
 //! |---|---|
 //! | Main, and a task with `set_ref(true)` | Until it ends |
-//! | A referenced op | While it is armed, unless the task that waits for it has ended or is a background task |
-//! | Any other task but a background one | While another crate keeps its waker, and something outside could use that |
+//! | A referenced op | While it is armed, unless the task that polled it last has ended, is a background task or is tokio's |
+//! | Any other task in the foreground | While another crate keeps its waker, and another thread or tokio could use that |
 //!
-//! The first row is a count, and while main runs nothing more is asked. The others are found by a
-//! search, so that polling and ending a task need keep no lists.
+//! The second row can err in one way: a wrapper such as `FuturesUnordered` changes hands without polling
+//! its ops. So before the loop acts on [`Hold::Ended`], `waiters.rs` brings the pollers up to date.
 
-use std::fmt::Write;
-use std::time::{Duration, Instant};
-
-use crate::base::event::Event;
 use crate::base::site::Resource;
-use crate::run::observe::emit;
-use crate::state::inbox::Message;
-use crate::state::ops::{OpEntry, SHARED};
+use crate::state::inbox::Recount;
+use crate::state::op_entry::OpEntry;
 use crate::state::{Core, HALTED};
 
-/// How long only kept wakers hold the loop in silence.
-const NOTICE_AFTER: Duration = Duration::from_secs(5);
-
-/// libuv's `uv_loop_alive`.
-#[inline(always)]
-pub(crate) fn is_alive(core: &Core) -> bool {
-    !core.is(HALTED) && (core.tasks.any_referenced() || is_held_otherwise(core))
-}
-
-fn is_held_otherwise(core: &Core) -> bool {
-    is_held_by_op(core) || core.poll.has_arrived() || is_held_by_waker(core)
-}
-
-fn is_held_by_op(core: &Core) -> bool {
-    core.ops.any_holding(|op| is_wanted(core, op))
-}
-
-/// Whether anybody who matters may be waiting for an op.
-fn is_wanted(core: &Core, op: &OpEntry) -> bool {
-    let Some(task) = op.poller().filter(|_| !op.kind.is_pool_job) else { return true };
-    // Behind a wrapper such as `Shared`, another task may still wait for it.
-    core.tasks.is_foreground(task) || (op.is(SHARED) && core.tasks.find_kept().is_some())
-}
-
-/// The virtual clock does not wait for the outside, unless it is held; but tokio's tasks and
-/// paused timers take no real time. The explorer never waits.
-fn heeds_wakers(core: &Core) -> bool {
-    #[cfg(feature = "tokio")]
-    if core.tokio.may_have_work.get() {
-        return true;
-    }
-    !core.clock.is_virtual() || (core.clock.is_held() && core.clock.chooser().is_none())
-}
-
-/// Whether there is anything that could use a kept waker: tokio's driver, or another thread.
-fn has_outside(core: &Core) -> bool {
-    core.outside.is_there(hosts_tokio(core))
-}
-
-fn hosts_tokio(_core: &Core) -> bool {
-    #[cfg(feature = "tokio")]
-    return _core.tokio.enabled.get();
-    #[cfg(not(feature = "tokio"))]
-    return false;
-}
-
-fn is_held_by_waker(core: &Core) -> bool {
-    // The threads first, and then the inbox: a thread can wake a task and exit.
-    let could_wake = || has_outside(core) || core.has_messages();
-    heeds_wakers(core)
-        && (!recount_wakers(core) || core.tasks.find_kept().is_some() && could_wake())
-}
-
-/// Takes in the clones and drops of wakers on other threads. If a wake may have come before one of
-/// the drops, they queue behind that instead, and this returns false.
-pub(crate) fn recount_wakers(core: &Core) -> bool {
-    let Some(changes) = core.with_inbox(|inbox| inbox.take_waker_changes()) else { return true };
-    if core.has_messages() || core.poll.has_arrived() {
-        return !core.inbox().post(Message::Recount(changes));
-    }
-    changes.into_iter().for_each(|(key, by)| core.tasks.count_wakers(key, by));
-    true
-}
-
-/// What the loop can hope for when it has nothing to run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Prospect {
-    /// Something of its own may happen, or it was told to wait regardless.
-    Own,
-    /// Only the outside can bring anything, and may be gone by this time.
-    Outside(Instant),
-    /// Nothing can happen any more.
-    Nothing,
+pub(crate) enum Hold {
+    /// The loop has work under way, or has been told to wait.
+    Work,
+    /// It only has messages to read, or a background task's pool job to wait for.
+    Errand,
+    /// Main waits, and only tokio could wake it.
+    MainAwaitsTokio,
+    /// Main waits, and only another thread could wake it.
+    MainAwaitsThread,
+    /// Nothing can wake main, but other threads live, and would die with the process.
+    MainIsParked,
+    /// Main has returned, and tokio could wake another task.
+    TasksAwaitTokio,
+    /// Main has returned, and only another thread could wake another task.
+    TasksAwaitThread,
+    /// Main has returned and nothing holds the loop, or the loop was halted.
+    Ended,
+    /// Main waits, and nothing can wake it.
+    Stuck,
+}
+
+impl Hold {
+    /// libuv's `uv_loop_alive`.
+    #[inline(always)]
+    pub fn is_alive(self) -> bool {
+        !matches!(self, Hold::Ended | Hold::Stuck)
+    }
+
+    /// Whether it changes when the last other thread exits, which wakes nobody.
+    pub fn needs_recount(self) -> bool {
+        matches!(self, Hold::MainAwaitsThread | Hold::MainIsParked | Hold::TasksAwaitThread)
+    }
 }
 
 #[inline(always)]
-pub(crate) fn is_main_stuck(core: &Core) -> bool {
-    !core.ops.any_referenced() && core.tasks.has_main() && main_prospect(core) == Prospect::Nothing
-}
-
-fn main_prospect(core: &Core) -> Prospect {
-    // A guard of `hold_clock` is armed, but never fires.
-    let armed = core.ops.count_unreferenced() > core.clock.holds();
-    if core.ops.any_referenced() || armed || core.phases.any_source_acts_alone() {
-        return Prospect::Own;
-    }
-    #[cfg(feature = "tokio")]
-    if core.tokio.enabled.get() && core.tasks.any_kept() {
-        return Prospect::Own;
-    } else if core.tokio.has_tasks() && has_outside(core) {
-        return core.outside.recount_at().map_or(Prospect::Own, Prospect::Outside);
-    }
-    let is_explored = core.clock.chooser().is_some();
-    let has_way_in = !recount_wakers(core)
-        || core.tasks.any_kept()
-        || core.with_inbox(|inbox| inbox.has_doors())
-        || core.ops.any_can_be_refreshed();
-    match (has_way_in && !is_explored && core.outside.is_there(false), core.outside.recount_at()) {
-        (true, Some(at)) => Prospect::Outside(at),
-        _ if core.has_messages() || core.poll.has_arrived() || core.has_leftovers() => {
-            Prospect::Own
-        }
-        _ => Prospect::Nothing,
-    }
-}
-
-/// Asked before each sleep. It gives the notice when that is due.
-pub(crate) fn prospect(core: &Core) -> Prospect {
-    let outside = &core.outside;
-    if core.tasks.has_main() {
-        return main_prospect(core);
-    } else if core.tasks.any_referenced() || is_held_by_op(core) {
-        outside.quiet_since.set(None);
-        return Prospect::Own;
-    } else if !is_held_by_waker(core) {
-        return Prospect::Nothing;
-    }
-    let now = Instant::now();
-    if outside.quiet_since.get().is_none() {
-        outside.quiet_since.set(Some(now));
-        if let Some(task) = core.tasks.find_kept() {
-            emit(core, || Event::Held(&task));
-        }
-    }
-    let notice_at = outside.quiet_since.get().unwrap_or(now) + NOTICE_AFTER;
-    let recount_at = outside.recount_at().unwrap_or(now);
-    if notice_at <= now && !outside.notice_given.replace(true) {
-        eprint!("{}", notice(&core.tasks.list_kept()));
-    }
-    Prospect::Outside(if outside.notice_given.get() {
-        recount_at
+pub(crate) fn of(core: &Core) -> Hold {
+    if core.is(HALTED) {
+        Hold::Ended
+    } else if !core.tasks.has_main() {
+        after_main(core)
+    } else if core.ops.any_referenced() {
+        Hold::Work
     } else {
-        recount_at.min(notice_at)
-    })
+        while_main_waits(core)
+    }
 }
 
-fn notice(tasks: &[Resource]) -> String {
-    format!(
-        "nodeloop: main has returned, and for {NOTICE_AFTER:?} the program has only waited for \
-         something outside the loop to wake these:\n{}Call `set_ref(true)` on a task's handle if that \
-         is meant, or `set_ref(false)` to let the program end without it.\n",
-        list(tasks)
-    )
+fn after_main(core: &Core) -> Hold {
+    if core.tasks.any_referenced() {
+        Hold::Work
+    } else if let Some(hold) = by_op(core) {
+        hold
+    } else if core.poll.has_arrived() || (heeds_wakers(core) && !recount_wakers(core)) {
+        Hold::Errand
+    } else if !heeds_wakers(core) || !core.tasks.any_kept_in_foreground() {
+        Hold::Ended
+    } else if core.tokio.is_hosted() {
+        Hold::TasksAwaitTokio
+    } else if core.outside.has_threads() {
+        Hold::TasksAwaitThread
+    } else {
+        unless_messages(core, Hold::Ended)
+    }
 }
 
-/// One line for each place, and ten at most.
-pub(crate) fn list(resources: &[Resource]) -> String {
-    let mut lines: Vec<String> = resources.iter().map(Resource::to_string).collect();
-    lines.sort();
-    let (mut text, mut groups) = (String::new(), lines.chunk_by(String::eq));
-    for group in groups.by_ref().take(10) {
-        let times =
-            if group.len() > 1 { format!(" ({} times)", group.len()) } else { String::new() };
-        let _ = writeln!(text, "  {}{times}", group[0]);
+/// No referenced op is armed.
+fn while_main_waits(core: &Core) -> Hold {
+    // An unreferenced timer may yet wake main. The guard of `hold_clock` is armed too, but never fires.
+    if core.ops.count_unreferenced() > core.clock.holds() || core.phases.any_source_acts_alone() {
+        return Hold::Work;
+    } else if core.poll.has_arrived() || core.has_leftovers() || !recount_wakers(core) {
+        return Hold::Errand;
+    } else if core.tokio.is_hosted() && (core.tasks.any_kept() || core.tokio.has_tasks()) {
+        // There is no telling whether a kept waker is with tokio's driver, or with a deadlocked channel.
+        return Hold::MainAwaitsTokio;
     }
-    if let more @ 1.. = groups.flatten().count() {
-        let _ = writeln!(text, "  and {more} more");
+    // A thread can reach the loop through a waker, a `Remote`, an `AbortHandle` or a timer's handle.
+    let has_way_in = core.tasks.any_kept()
+        || core.with_inbox(|inbox| inbox.has_doors())
+        || core.ops.repeating.get() > 0;
+    let waits_for_threads = has_way_in || core.ending.parks_main.get();
+    if !waits_for_threads || is_explored(core) || !core.outside.has_threads() {
+        unless_messages(core, Hold::Stuck)
+    } else if has_way_in {
+        Hold::MainAwaitsThread
+    } else {
+        Hold::MainIsParked
     }
-    text
+}
+
+/// The inbox is read after the threads are counted, because a thread can wake a task and then exit.
+fn unless_messages(core: &Core, otherwise: Hold) -> Hold {
+    if core.has_messages() { Hold::Errand } else { otherwise }
+}
+
+/// How an op holds the loop, if one does.
+pub(crate) fn by_op(core: &Core) -> Option<Hold> {
+    let how = |op: &OpEntry| if is_awaited(core, op) { Hold::Work } else { Hold::Errand };
+    core.ops.find_holder(|op| is_wanted(core, op), how)
+}
+
+/// A pool job is finished whoever waits for it, since it may be writing the user's data.
+pub(crate) fn is_wanted(core: &Core, op: &OpEntry) -> bool {
+    op.kind.is_pool_job || is_awaited(core, op)
+}
+
+/// Whether the op is a callback, has not been polled yet, or was polled by a task in the foreground.
+fn is_awaited(core: &Core, op: &OpEntry) -> bool {
+    match op.poller() {
+        None => true,
+        Some(task) if op.is_wrapped() => core.tasks.has_its_wrappers(task),
+        Some(task) => core.tasks.is_foreground(task),
+    }
+}
+
+/// The explorer never waits for another thread, since it could not replay that.
+fn is_explored(core: &Core) -> bool {
+    core.clock.chooser().is_some()
+}
+
+/// Whether a kept waker can hold the loop. The virtual clock waits for other threads only while it is
+/// held, but tokio's tasks and paused timers take no real time.
+fn heeds_wakers(core: &Core) -> bool {
+    !core.clock.is_virtual()
+        || core.tokio.may_have_work()
+        || (core.clock.is_held() && !is_explored(core))
+}
+
+/// Counts the clones and drops of wakers on other threads. Returns false if they have to wait for a
+/// message that came first.
+pub(crate) fn recount_wakers(core: &Core) -> bool {
+    match core.with_inbox(|inbox| inbox.take_waker_changes(core.poll.has_arrived())) {
+        Recount::Unchanged => true,
+        Recount::Now(changes) => {
+            changes.into_iter().for_each(|(key, by)| core.tasks.count_wakers(key, by));
+            true
+        }
+        Recount::Queued => false,
+    }
 }
 
 /// What holds the loop, and the tasks that do not.
 pub(crate) fn list_resources(core: &Core) -> (Vec<Resource>, Vec<Resource>) {
     recount_wakers(core);
-    let wakers_hold = heeds_wakers(core) && core.tasks.any_kept() && has_outside(core);
+    let has_outside = || core.tokio.is_hosted() || core.outside.has_threads();
+    let wakers_hold = heeds_wakers(core) && core.tasks.any_kept_in_foreground() && has_outside();
     let (mut holding, others) = core.tasks.list(wakers_hold);
     holding.extend(core.ops.list_holding(|op| is_wanted(core, op)));
     (holding, others)

@@ -5,12 +5,16 @@
 //! | File | Does |
 //! |---|---|
 //! | `turn` | The phases in order, and when to stop |
+//! | `script` | Main's first poll, or a host's closure |
 //! | `exit` | `beforeExit`, the exit hooks, teardown |
-//! | `tokio` | Sharing the thread with a tokio runtime, under the feature of that name |
+//! | `tokio` | Sharing the thread with a tokio runtime |
 //! | `poll` | The poll phase: wait, then deliver |
 //! | `phase` | One phase: its queue, then its sources |
 //! | `virtual_time` | Waiting on the virtual clock, and reading the clock |
-//! | `sleep` | Waiting on the real one |
+//! | `stuck` | Ending a loop whose main will never return |
+//! | `sleep` | Waiting on the real clock |
+//! | `notice` | Telling the user of a wait that may be a mistake |
+//! | `waiters` | Learning who has the work that has changed hands |
 //! | `hold` | What holds the loop, and whether main is stuck |
 //! | `drain` | Ticks, microtasks and engine jobs |
 //! | `op` | Polling, firing, clearing and releasing an op |
@@ -29,16 +33,20 @@ pub mod drain;
 pub mod exit;
 pub mod guard;
 pub mod hold;
+pub mod notice;
 pub mod observe;
 pub mod op;
 pub mod outcome;
 pub mod phase;
 pub mod poll;
+pub mod script;
 pub mod sleep;
+pub mod stuck;
 pub mod task;
 pub mod thread_bound;
-#[cfg(feature = "tokio")]
+#[cfg_attr(not(feature = "tokio"), path = "tokio/absent.rs")]
 pub mod tokio;
 pub mod turn;
 pub mod virtual_time;
+pub mod waiters;
 pub mod waker;

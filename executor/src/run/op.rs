@@ -7,9 +7,9 @@ use crate::base::traits::Fired;
 use crate::run::callback::call;
 use crate::run::guard::discard;
 use crate::run::task;
-use crate::run::waker::{Waiter, uncounted};
+use crate::run::waker::Waiter;
 use crate::state::observers::Trigger;
-use crate::state::ops::{AWAITED, Action, FIRING, OWNED, SHARED, SPENT, State};
+use crate::state::op_entry::{AWAITED, Action, DISMISSED, FIRING, OWNED, SPENT, State};
 use crate::state::{Core, HALTED};
 
 /// Ready if the op has fired, and then it consumes `firings` of those. If not, it notes who waits.
@@ -21,7 +21,7 @@ pub(crate) fn poll(core: &Core, id: OpId, firings: u32, waker: &Waker) -> Poll<(
             return Some(Poll::Ready(()));
         }
         match Waiter::of(core, waker) {
-            Waiter::Task(key) if entry.action.is_none() => {
+            Waiter::Task(key) if entry.action.is_none() && !entry.is(DISMISSED) => {
                 entry.task = key;
                 entry.set(AWAITED, true);
             }
@@ -30,26 +30,43 @@ pub(crate) fn poll(core: &Core, id: OpId, firings: u32, waker: &Waker) -> Poll<(
         Some(Poll::Pending)
     });
     answer.unwrap_or_else(|| {
-        keep_waker(core, id, waker);
+        note_waiter(core, id, waker);
         Poll::Pending
     })
 }
 
-/// Keeps a waker that may be a wrapper. If it is a task's own, `resume_through` still polls that.
-fn keep_waker(core: &Core, id: OpId, waker: &Waker) {
-    let same = |action: &Action| matches!(action, Action::Wake(old) if old.will_wake(waker));
-    let is_kept = core.ops.with(id, |entry| {
-        let is_kept = entry.action.as_ref().is_some_and(same);
-        let earlier = std::mem::replace(&mut entry.task, core.tasks.running.get());
-        entry.set(SHARED, is_kept && (entry.is(SHARED) || earlier != entry.task));
-        entry.set(AWAITED, false);
-        is_kept
-    });
-    if !is_kept {
-        if let Some(old) = core.ops.replace_waker(id, uncounted(core, waker)) {
-            discard(core, old);
+/// The slow path of [`poll`]: the waker is a wrapper, or the op had one, or was thought to be unwanted.
+fn note_waiter(core: &Core, id: OpId, waker: &Waker) {
+    core.ops.reconsider(id);
+    let outdated = match Waiter::of(core, waker) {
+        Waiter::Task(key) => {
+            core.ops.with(id, |entry| {
+                entry.task = key;
+                entry.set(AWAITED, true);
+            });
+            core.ops.take_action(id)
         }
+        Waiter::Foreign(wrapper) => keep_wrapper(core, id, wrapper),
+    };
+    if let Some(action) = outdated {
+        discard(core, action);
     }
+}
+
+/// Has the op wake `wrapper`, and hands over the action that it had instead.
+fn keep_wrapper(core: &Core, id: OpId, wrapper: &Waker) -> Option<Action> {
+    let has_it = core.ops.with(id, |entry| {
+        let has_it = matches!(&entry.action, Some(Action::Wake(old)) if old.will_wake(wrapper));
+        let running = core.tasks.running.get();
+        // Several tasks can wait behind one wrapper, as behind a `Shared`. The op stays with one in the
+        // foreground, or a background task's poll would make it seem unwanted.
+        if !(has_it && entry.task != running && core.tasks.is_foreground(entry.task)) {
+            entry.task = running;
+        }
+        entry.set(AWAITED, false);
+        has_it
+    });
+    if has_it { None } else { core.ops.replace_waker(id, wrapper.clone()) }
 }
 
 /// Runs the op's closure, or polls the task that awaits it, as a callback of its own.
@@ -68,7 +85,7 @@ fn run_action(core: &Core, id: OpId) -> bool {
     let trigger = || Trigger::Op(id);
     match core.ops.take_action(id) {
         None => false,
-        Some(Action::Wake(waker)) => call(core, trigger, || task::resume_through(core, waker)),
+        Some(Action::Wake(waker)) => call(core, trigger, || _ = task::resume_through(core, waker)),
         Some(Action::Resume(wake)) => call(core, trigger, || task::run_wake(core, wake)),
         Some(Action::Once(callback)) => {
             core.ops.with(id, |entry| entry.set(SPENT, true));
@@ -99,7 +116,7 @@ pub(crate) fn resume(core: &Core, id: OpId) {
 
 /// Clears a flag, which may free the op. Returns whether it is still with a source.
 #[inline(always)]
-fn unflag(core: &Core, id: OpId, flag: u8) -> bool {
+pub(crate) fn unflag(core: &Core, id: OpId, flag: u8) -> bool {
     let (state, has_action) = core.ops.unflag(id, flag);
     if state == State::Free {
         core.unscheduled(|| Trigger::Op(id));

@@ -12,13 +12,15 @@ use crate::run::op::fire;
 use crate::run::virtual_time::read_clock;
 use crate::state::{Core, OBSERVED};
 
-/// A phase with nothing to run is skipped, unless an observer has to hear of it.
+/// Returns false if the phase was skipped, as one with nothing to run is unless there is an observer.
 #[inline(always)]
-pub(crate) fn run(core: &Core, phase: Phase) {
-    if core.phases.has_work(phase) || core.is(OBSERVED) {
+pub(crate) fn run(core: &Core, phase: Phase) -> bool {
+    let is_needed = core.phases.has_work(phase) || core.is(OBSERVED);
+    if is_needed {
         enter(core, phase);
         run_work(core, phase);
     }
+    is_needed
 }
 
 #[inline(always)]

@@ -9,7 +9,7 @@ use crate::run::{guard, op, phase, task, virtual_time};
 use crate::state::Core;
 use crate::state::inbox::Message;
 use crate::state::observers::Trigger;
-use crate::state::ops::State;
+use crate::state::op_entry::State;
 use crate::state::pool_jobs::{Delivery, Done};
 
 #[inline(always)]
@@ -68,6 +68,9 @@ pub(crate) fn deliver_messages(core: &Core) {
 fn wake_from_outside(core: &Core, key: TaskKey, kind: &'static str) {
     if let Some(site) = core.tasks.site(key) {
         core.outside.note_wake();
+        if core.ending.quiet_since.get().is_some() && core.tasks.is_foreground(key) {
+            core.ending.quiet_since.set(None);
+        }
         let trigger = || Trigger::Foreign(kind, Some(site.into()));
         call(core, trigger, || task::resume(core, key));
     }

@@ -7,8 +7,8 @@ use crate::base::event::Event;
 use crate::base::phase::Phase;
 use crate::base::traits::Wait;
 use crate::run::guard::fail_with;
-use crate::run::hold::{self, Prospect};
 use crate::run::observe::emit;
+use crate::run::{hold, notice};
 use crate::state::Core;
 use crate::state::inbox::Message;
 
@@ -29,7 +29,7 @@ pub(crate) enum PollTimeout {
 /// libuv's `uv_backend_timeout`.
 #[inline]
 pub(crate) fn timeout(core: &Core) -> PollTimeout {
-    if core.ops.any_queued() || core.phases.stop.get() || !hold::is_alive(core) {
+    if core.ops.any_queued() || core.phases.stop.get() || !hold::of(core).is_alive() {
         return PollTimeout::No;
     }
     if core.poll.has_arrived() { PollTimeout::No } else { timeout_of_sources(core) }
@@ -66,7 +66,7 @@ pub(crate) fn take_any_messages(core: &Core) -> bool {
 pub(crate) fn real_deadline(core: &Core, timeout: PollTimeout) -> Option<Instant> {
     let PollTimeout::Until(deadline) = timeout else { return None };
     // A loop that sleeps only once is spared the descriptors. On Linux, parking is only 50 µs less punctual.
-    if core.poll.has_slept.replace(true) || core.is_inside_tokio() || !cfg!(target_os = "linux") {
+    if core.poll.has_slept.replace(true) || !cfg!(target_os = "linux") {
         install_default_reactor(core);
     }
     Some(core.clock.instant(deadline.min(core.clock.elapsed() + LONGEST_SLEEP)))
@@ -77,12 +77,12 @@ fn sleep(core: &Core, timeout: PollTimeout) -> bool {
 }
 
 fn sleep_for(core: &Core, mut wait: Wait) -> bool {
-    if core.is_inside_tokio() && core.clock.is_virtual() {
+    if core.tokio.is_inside() && core.clock.is_virtual() {
         // If tokio slept, its paused clock would jump. So the two take turns.
         wait = Wait::Until(Instant::now() + Duration::from_millis(1));
     }
     shrink_tables_now_and_then(core);
-    let (inbox, began, prospect) = (core.inbox(), core.clock.elapsed(), hold::prospect(core));
+    let (inbox, began, patience) = (core.inbox(), core.clock.elapsed(), patience(core));
     emit(core, || Event::Sleep);
     inbox.set_wants_place(false);
     // A pool job is often done in less time than falling asleep takes.
@@ -90,7 +90,7 @@ fn sleep_for(core: &Core, mut wait: Wait) -> bool {
     let ready = if answered || !inbox.fall_asleep() {
         ask_reactor(core, Wait::No)
     } else {
-        let ready = block_while_it_pays(core, wait, prospect);
+        let ready = block_while_held(core, wait, patience);
         inbox.wake_up();
         ready
     };
@@ -107,7 +107,7 @@ pub(crate) fn order_messages(core: &Core) {
 }
 
 /// Parking is as correct as a reactor, so a failure only costs precision, and is tried again.
-fn install_default_reactor(core: &Core) {
+pub(crate) fn install_default_reactor(core: &Core) {
     if let Some(install) = core.poll.install_reactor.get().filter(|_| !core.poll.has_reactor()) {
         let _ = install();
     }
@@ -125,21 +125,33 @@ pub(crate) fn shrink_tables_now_and_then(core: &Core) {
     core.poll.shrink();
 }
 
-/// Blocks, but while the loop depends on the outside, looks now and then whether that is still there.
-/// Looking is no reason to turn the loop.
-fn block_while_it_pays(core: &Core, wait: Wait, mut prospect: Prospect) -> bool {
+/// How long the loop may sleep before it has to ask again what holds it: until the threads are to be
+/// counted again, or a notice is due.
+pub(crate) fn patience(core: &Core) -> Wait {
+    let hold = hold::of(core);
+    let notice_at = notice::due_at(core, hold);
+    if !hold.is_alive() || notice_at.is_some_and(|at| at <= Instant::now()) {
+        return Wait::No;
+    }
+    let recount_at = core.outside.recount_at().filter(|_| hold.needs_recount());
+    recount_at.into_iter().chain(notice_at).min().map_or(Wait::Forever, Wait::Until)
+}
+
+/// Blocks for as long as `wait` says, unless nothing holds the loop any more. Asking that from time to
+/// time is no reason to turn the loop.
+fn block_while_held(core: &Core, wait: Wait, mut limit: Wait) -> bool {
     loop {
-        let look_at = match (prospect, wait) {
-            (Prospect::Nothing, _) => return ask_reactor(core, Wait::No),
-            (Prospect::Outside(at), Wait::Until(deadline)) if at < deadline => at,
-            (Prospect::Outside(at), Wait::Forever) => at,
+        let ask_at = match (limit, wait) {
+            (Wait::No, _) => return ask_reactor(core, Wait::No),
+            (Wait::Until(at), Wait::Until(deadline)) if at < deadline => at,
+            (Wait::Until(at), Wait::Forever) => at,
             _ => return block(core, wait),
         };
-        let ready = block(core, Wait::Until(look_at));
-        if ready || core.has_messages() || Instant::now() < look_at {
+        let ready = block(core, Wait::Until(ask_at));
+        if ready || core.has_messages() || Instant::now() < ask_at {
             return ready;
         }
-        prospect = hold::prospect(core);
+        limit = patience(core);
     }
 }
 

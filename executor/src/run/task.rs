@@ -62,25 +62,31 @@ pub(crate) fn resume_waker(core: &Core, waker: Waker) {
     match Waiter::of(core, &waker) {
         _ if core.is(HALTED) => {}
         Waiter::Task(key) => resume(core, key),
-        Waiter::Foreign(_) => resume_through(core, waker),
+        Waiter::Foreign(_) => _ = resume_through(core, waker),
     }
 }
 
-/// Wakes a waker that may wrap those of tasks, as `FuturesUnordered`'s does, and polls them now.
-pub(crate) fn resume_through(core: &Core, waker: Waker) {
+/// Wakes a waker that may wrap those of tasks, as `FuturesUnordered`'s does, and polls those tasks now.
+/// Returns one of them that is in the foreground afterwards.
+pub(crate) fn resume_through(core: &Core, waker: Waker) -> Option<TaskKey> {
     let before = core.tasks.cause.replace(Cause::Firing);
     guarded(core, || waker.wake());
     core.tasks.cause.set(before);
 
     let mut woken = core.tasks.replace_fired(Vec::new());
     woken.dedup();
-    for key in woken.drain(..) {
+    if woken.is_empty() {
+        core.tokio.note_foreign_wake();
+    }
+    for key in &woken {
         if report_thrown(core) {
-            resume(core, key);
+            resume(core, *key);
         }
     }
+    let in_foreground = woken.drain(..).find(|key| core.tasks.is_foreground(*key));
     // The empty list goes back, so that the next firing need not allocate.
     core.tasks.replace_fired(woken);
+    in_foreground
 }
 
 #[inline(always)]

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use crate::run::sleep::{self, PollTimeout};
+use crate::run::stuck;
 use crate::state::Core;
 use crate::state::inbox::Message;
 use crate::state::pool_jobs::{NOTICE_AFTER, STALLED_AFTER};
@@ -32,8 +33,7 @@ fn drift(core: &Core) {
 
 /// The virtual time. tokio may have moved it.
 pub(crate) fn catch_up(core: &Core) -> Duration {
-    #[cfg(feature = "tokio")]
-    crate::run::tokio::clock::follow(core);
+    core.tokio.follow_clock(&core.clock);
     core.clock.elapsed()
 }
 
@@ -53,6 +53,7 @@ pub(crate) fn wait(core: &Core, timeout: PollTimeout, may_block: bool) {
         (Some(number), _) => await_job(core, number, busy || !may_block),
         (None, PollTimeout::No) => {
             if !clock.is_held() {
+                stuck::check_for_deadlock(core);
                 clock.advance(Duration::from_millis(1));
             }
             true
@@ -73,6 +74,8 @@ pub(crate) fn wait(core: &Core, timeout: PollTimeout, may_block: bool) {
 fn jump(core: &Core, deadline: Duration) -> bool {
     if core.clock.is_held() || !core.clock.jump_to(deadline) {
         sleep::wait(core, PollTimeout::Forever);
+    } else {
+        stuck::check_for_deadlock(core);
     }
     true
 }
@@ -96,7 +99,7 @@ fn await_job(core: &Core, number: u64, mut give_up: bool) -> bool {
         if give_up {
             break;
         }
-        give_up = sleep::wait_at_most(core, STALLED_AFTER) || core.is_inside_tokio();
+        give_up = sleep::wait_at_most(core, STALLED_AFTER) || core.tokio.is_inside();
         if let Some(id) = jobs.note_wait(number) {
             let (kind, site) = core.ops.with(id, |entry| (entry.kind.name, entry.site));
             eprintln!(

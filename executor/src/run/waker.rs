@@ -29,7 +29,7 @@ use crate::base::kind::Kind;
 use crate::base::site::Caller;
 use crate::run::guard;
 use crate::state::inbox::{Inbox, Message};
-use crate::state::ops::Action;
+use crate::state::op_entry::Action;
 use crate::state::ring::{DrainQueue, Item};
 use crate::state::tasks::{Cause, WakeRoute};
 use crate::state::{Core, current, registry};
@@ -111,6 +111,10 @@ fn clone(data: *const ()) -> RawWaker {
 fn drop_waker(data: *const ()) {
     let local = |core: &Core, key| {
         core.tasks.count_wakers(key, -1);
+        // A wrapper drops its old owner's waker when its new owner first polls it.
+        if ![key, TaskKey::NONE].contains(&core.tasks.running.get()) {
+            core.tasks.set_displaced(key, true);
+        }
         // That may have been all that held the loop.
         core.notify_host();
     };
@@ -171,12 +175,21 @@ pub(crate) fn resume_later(core: &Core, key: TaskKey, kind: &'static str) {
 pub(crate) fn shielded(core: &Core, waker: &Waker) -> Waker {
     match Waiter::of(core, waker) {
         Waiter::Task(key) => waker_of(key, &UNCOUNTED),
-        Waiter::Foreign(waker) => Arc::new(Shield(Some(waker.clone()), core.id.get())).into(),
+        Waiter::Foreign(waker) => {
+            let is_tokios = core.tasks.running.get() == TaskKey::TOKIO;
+            Arc::new(Shield { waker: Some(waker.clone()), home: core.id.get(), is_tokios }).into()
+        }
     }
 }
 
 /// Makes the panic of a waker, or of its destructor, an uncaught one of the loop.
-struct Shield(Option<Waker>, LoopId);
+struct Shield {
+    /// `None` only while it is dropped.
+    waker: Option<Waker>,
+    home: LoopId,
+    /// It wakes a task of the hosted tokio runtime.
+    is_tokios: bool,
+}
 
 fn catching(home: LoopId, f: impl FnOnce()) {
     catch_unwind(AssertUnwindSafe(f)).unwrap_or_else(|payload| guard::throw_to(home, payload));
@@ -184,12 +197,15 @@ fn catching(home: LoopId, f: impl FnOnce()) {
 
 impl Wake for Shield {
     fn wake(self: Arc<Self>) {
-        catching(self.1, || self.0.iter().for_each(Waker::wake_by_ref));
+        catching(self.home, || self.waker.iter().for_each(Waker::wake_by_ref));
+        if self.is_tokios {
+            current().tokio.note_foreign_wake();
+        }
     }
 }
 
 impl Drop for Shield {
     fn drop(&mut self) {
-        catching(self.1, || self.0 = None);
+        catching(self.home, || self.waker = None);
     }
 }

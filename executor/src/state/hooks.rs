@@ -1,6 +1,6 @@
 //! The listeners of the process events, and the drain hooks.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::base::panic::Uncaught;
@@ -43,8 +43,6 @@ pub(crate) struct Hooks {
     pub uncaught: Listeners<OnUncaught>,
     pub before_exit: Listeners<OnBeforeExit>,
     pub exit: Listeners<OnExit>,
-    /// The exit hooks have begun.
-    pub exiting: Cell<bool>,
     drain: RefCell<Vec<Rc<dyn DrainHook>>>,
 }
 
@@ -54,7 +52,6 @@ impl Hooks {
             uncaught: Listeners::new(),
             before_exit: Listeners::new(),
             exit: Listeners::new(),
-            exiting: Cell::new(false),
             drain: RefCell::new(Vec::new()),
         }
     }

@@ -20,6 +20,16 @@ use crate::state::pool_jobs::Done;
 /// How many more clones of each task's waker there are, because of other threads.
 pub(crate) type WakerChanges = BTreeMap<TaskKey, i32>;
 
+/// The answer of [`Inbox::take_waker_changes`].
+#[derive(Default)]
+pub(crate) enum Recount {
+    #[default]
+    Unchanged,
+    Now(WakerChanges),
+    /// The changes will come as a message. Until then the loop's counts are out of date.
+    Queued,
+}
+
 pub(crate) enum Message {
     Wake(TaskKey),
     /// A wake that uses up its waker. As two messages, the loop might see only that the waker is gone.
@@ -130,13 +140,28 @@ impl Inbox {
         self.has_waker_changes.store(!changes.is_empty(), Ordering::Release);
     }
 
+    /// Takes the clones and drops of wakers that other threads have made.
+    ///
+    /// A thread may have woken a task and then dropped the waker. If the loop counted the drop before it
+    /// had delivered the wake, it could end without the task. So while any message is undelivered, here
+    /// or in the caller's hands, the changes queue behind it.
     #[inline]
-    pub fn take_waker_changes(&self) -> Option<WakerChanges> {
-        self.has_waker_changes.load(Ordering::Acquire).then(|| {
+    pub fn take_waker_changes(&self, has_undelivered: bool) -> Recount {
+        if !self.has_waker_changes.load(Ordering::Acquire) {
+            return Recount::Unchanged;
+        }
+        let changes = {
             let mut changes = self.waker_changes.lock().unwrap_or_else(PoisonError::into_inner);
             self.has_waker_changes.store(false, Ordering::Release);
             std::mem::take(&mut *changes)
-        })
+        };
+        if self.is_empty() && !has_undelivered {
+            Recount::Now(changes)
+        } else if self.post(Message::Recount(changes)) {
+            Recount::Queued
+        } else {
+            Recount::Unchanged
+        }
     }
 
     pub fn has_doors(&self) -> bool {
@@ -189,7 +214,7 @@ impl Inbox {
     }
 
     /// Lends the thread to tokio, until `lender` is woken. Returns whether the inbox was empty.
-    #[cfg(feature = "tokio")]
+    #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
     pub fn lend(&self, lender: &Waker) -> bool {
         self.lender.lock().unwrap_or_else(PoisonError::into_inner).clone_from(lender);
         self.announce(LENT)

@@ -1,4 +1,5 @@
-//! Every interleaving of the inbox's users, checked with loom. A lost wake shows as a deadlock.
+//! The inbox's users under loom, which tries every interleaving of up to three preemptions. A lost wake
+//! shows as a deadlock.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -10,7 +11,7 @@ use loom::sync::{Condvar, Mutex};
 use loom::thread;
 
 use crate::base::ids::{LoopId, TaskKey};
-use crate::state::inbox::{Inbox, Message};
+use crate::state::inbox::{Inbox, Message, Recount, WakerChanges};
 
 /// What a parked thread, a reactor and a host have in common: a wake ends this wait or the next.
 #[derive(Default)]
@@ -135,4 +136,71 @@ fn loom_a_wake_as_or_after_the_loop_ends_leaves_nothing_behind() {
         inbox.wake(key);
         assert!(inbox.is_empty() && !inbox.post(chore()));
     });
+}
+
+/// A loop that only one task holds, through `kept` clones of its waker, which other threads have. It
+/// turns as `run/hold.rs` has it do, until it believes that no clone is left. Returns whether the task
+/// was woken before that.
+fn is_woken_before_the_end(inbox: &Inbox, mut kept: i32) -> bool {
+    let sum = |changes: WakerChanges| changes.into_values().sum::<i32>();
+    let mut is_woken = false;
+    loop {
+        match inbox.take_waker_changes(false) {
+            Recount::Now(changes) if kept + sum(changes.clone()) == 0 => return is_woken,
+            Recount::Now(changes) => kept += sum(changes),
+            Recount::Unchanged if kept == 0 => return is_woken,
+            Recount::Unchanged | Recount::Queued => {}
+        }
+        for message in inbox.batch() {
+            match message {
+                Message::Wake(_) => is_woken = true,
+                Message::WakeAndDrop(_) => (is_woken, kept) = (true, kept - 1),
+                Message::Recount(changes) => kept += sum(changes),
+                _ => unreachable!("nobody sends anything else"),
+            }
+        }
+        thread::yield_now();
+    }
+}
+
+/// Gives each of `threads` a clone of a task's waker, which it must use up. One of them wakes the task.
+fn count_wakers(threads: &'static [fn(&Inbox, TaskKey)]) {
+    model(move |inbox, _| {
+        let key = TaskKey::new(LoopId::from_bits(1), 1, 1);
+        let start = |f: &'static fn(&Inbox, TaskKey)| on_thread(&inbox, move |inbox| f(inbox, key));
+        let handles: Vec<_> = threads.iter().map(start).collect();
+        assert!(is_woken_before_the_end(&inbox, threads.len() as i32));
+        handles.into_iter().for_each(|handle| handle.join().unwrap());
+    });
+}
+
+#[test]
+fn loom_a_wake_is_delivered_before_the_drop_of_its_waker_is_counted() {
+    count_wakers(&[|inbox, key| {
+        inbox.wake(key);
+        inbox.count_wakers(key, -1);
+    }]);
+}
+
+#[test]
+fn loom_a_clone_holds_the_loop_after_its_original_is_dropped() {
+    count_wakers(&[|inbox, key| {
+        inbox.count_wakers(key, 1);
+        inbox.count_wakers(key, -1);
+        inbox.wake_and_drop(key);
+    }]);
+}
+
+#[test]
+fn loom_a_clone_that_is_used_up_is_counted_once() {
+    count_wakers(&[|inbox, key| {
+        inbox.count_wakers(key, 1);
+        inbox.wake_and_drop(key);
+        inbox.count_wakers(key, -1);
+    }]);
+}
+
+#[test]
+fn loom_one_threads_drop_does_not_hide_anothers_wake() {
+    count_wakers(&[|inbox, key| inbox.count_wakers(key, -1), Inbox::wake_and_drop]);
 }

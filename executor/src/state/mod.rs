@@ -2,11 +2,14 @@
 //! count as that, so they are handed to the caller.
 
 pub mod clock;
+pub mod ending;
+pub mod holders;
 pub mod hooks;
 pub mod inbox;
 #[cfg(all(test, loom))]
 mod inbox_model;
 pub mod observers;
+pub mod op_entry;
 pub mod ops;
 pub mod outside;
 pub mod panics;
@@ -16,7 +19,8 @@ pub mod pool_jobs;
 pub mod registry;
 pub mod ring;
 pub mod tasks;
-#[cfg(feature = "tokio")]
+pub mod threads;
+#[cfg_attr(not(feature = "tokio"), path = "tokio/absent.rs")]
 pub mod tokio;
 
 use std::cell::{Cell, RefCell};
@@ -31,10 +35,12 @@ use crate::base::kind::Kind;
 use crate::base::phase::{Compat, Phase};
 use crate::base::site::Caller;
 use crate::state::clock::LoopClock;
+use crate::state::ending::Ending;
 use crate::state::hooks::Hooks;
 use crate::state::inbox::Inbox;
 use crate::state::observers::{Observers, Trigger};
-use crate::state::ops::{Action, Ops, State};
+use crate::state::op_entry::{Action, State};
+use crate::state::ops::Ops;
 use crate::state::outside::Outside;
 use crate::state::panics::Panics;
 use crate::state::phases::Phases;
@@ -78,8 +84,8 @@ pub(crate) struct Core {
     pub panics: Panics,
     pub hooks: Hooks,
     pub observers: Observers,
-    #[cfg(feature = "tokio")]
-    pub tokio: tokio::Bridge,
+    pub ending: Ending,
+    pub tokio: tokio::Tokio,
 }
 
 thread_local! {
@@ -107,8 +113,8 @@ thread_local! {
             panics: Panics::new(),
             hooks: Hooks::new(),
             observers: Observers::new(),
-#[cfg(feature = "tokio")]
-            tokio: tokio::Bridge::new(),
+            ending: Ending::new(),
+            tokio: tokio::Tokio::new(),
         })
     };
 }
@@ -163,15 +169,6 @@ impl Core {
     #[inline(always)]
     pub fn is_node10(&self) -> bool {
         self.compat.get() == Compat::Node10
-    }
-
-    /// Whether the loop runs inside its own tokio runtime, which may have the thread just now.
-    #[inline(always)]
-    pub fn is_inside_tokio(&self) -> bool {
-        #[cfg(feature = "tokio")]
-        return self.tokio.inside.get();
-        #[cfg(not(feature = "tokio"))]
-        return false;
     }
 
     /// Whether there is a tick or a microtask.

@@ -20,107 +20,34 @@
 //! gone. So only a faulty source can have a stale id. That may reach the wrong op, but it cannot free
 //! an entry twice or upset the counts, since nothing leads out of `Free` but `insert`.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::{self, ManuallyDrop};
 use std::task::Waker;
 
-use crate::base::ids::{OpId, QueuedWake, TaskKey};
+use crate::base::ids::{OpId, TaskKey};
 use crate::base::kind::Kind;
 use crate::base::site::{Caller, Resource};
 use crate::base::slots::Slots;
-use crate::base::small_fn::SmallFn;
-
-/// What firing an op does, unless it only polls a task.
-pub(crate) enum Action {
-    /// Wakes a waker that is not simply a task's, such as one of `FuturesUnordered`.
-    Wake(Waker),
-    /// Polls a task whose wake was put off until the check phase.
-    Resume(QueuedWake),
-    /// Boxed, because it is the largest, and there may be a million entries.
-    Once(Box<SmallFn>),
-    Repeat(Box<dyn FnMut()>),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum State {
-    Idle,
-    Waiting,
-    Queued,
-    Void,
-    Free,
-}
-
-pub(crate) struct OpEntry {
-    /// The task that polled it last, or `TaskKey::NONE`.
-    pub task: TaskKey,
-    pub action: Option<Action>,
-    pub kind: &'static Kind,
-    pub site: Caller,
-    /// Firings that the future has not consumed.
-    pub fired: u32,
-    state: State,
-    referenced: bool,
-    flags: u8,
-    generation: u8,
-}
-
-/// Its `Op` exists.
-pub(crate) const OWNED: u8 = 1;
-/// It is a callback, and so outlives its `Op`.
-const CALLBACK: u8 = 2;
-/// Its callback is running, or being dropped.
-pub(crate) const FIRING: u8 = 4;
-/// It stays `Waiting` when it fires.
-pub(crate) const REPEATS: u8 = 8;
-/// It will never fire again.
-pub(crate) const SPENT: u8 = 16;
-/// `task` waits for it with its own waker, so firing polls that.
-pub(crate) const AWAITED: u8 = 32;
-/// Several tasks have polled it through one wrapped waker.
-pub(crate) const SHARED: u8 = 64;
-
-impl OpEntry {
-    #[inline(always)]
-    pub fn is(&self, flags: u8) -> bool {
-        self.flags & flags != 0
-    }
-
-    #[inline(always)]
-    pub fn set(&mut self, flag: u8, on: bool) {
-        self.flags = if on { self.flags | flag } else { self.flags & !flag };
-    }
-
-    #[inline(always)]
-    pub fn has_ref(&self) -> bool {
-        self.referenced
-    }
-
-    pub fn poller(&self) -> Option<TaskKey> {
-        Some(self.task).filter(|task| *task != TaskKey::NONE)
-    }
-
-    #[inline(always)]
-    fn is_armed(&self) -> bool {
-        matches!(self.state, State::Waiting | State::Queued)
-    }
-
-    /// Whether dropping its `Op` has to cancel it: a future that is in line, but not a callback.
-    #[inline(always)]
-    pub fn needs_cancel(&self) -> bool {
-        self.state != State::Idle && !self.is(CALLBACK)
-    }
-}
+use crate::state::holders::Holders;
+use crate::state::op_entry::{
+    AWAITED, Action, CALLBACK, DISMISSED, DOUBTED, FIRING, OWNED, OpEntry, REPEATS, SPENT, State,
+};
 
 /// How a source is told to forget an id.
 type Cancel = fn(OpId);
 
-pub(crate) struct Ops(RefCell<Table>);
+pub(crate) struct Ops {
+    table: RefCell<Table>,
+    /// How many closures of `Op::repeating` live. A handle can arm one again, from any thread.
+    pub repeating: Cell<usize>,
+}
 
 struct Table {
     entries: Slots<OpEntry>,
     /// How many ops are in each state but `Free`: the unreferenced ones, and the referenced ones. Only
     /// the counts of the two armed states mean anything.
     counts: [[u32; 4]; 2],
+    holders: Holders,
 }
 
 #[cold]
@@ -132,6 +59,19 @@ fn stale_id() -> ! {
 }
 
 impl Table {
+    const fn new() -> Self {
+        Table { entries: Slots::new(), counts: [[0; 4]; 2], holders: Holders::new() }
+    }
+
+    /// The op has changed in a way that may make it hold the loop.
+    #[inline(always)]
+    fn reconsider(&mut self, id: OpId) {
+        let entry = &mut self.entries[id.index()];
+        if entry.is(DISMISSED) {
+            self.holders.reconsider(id.index(), entry);
+        }
+    }
+
     #[inline(always)]
     fn get(&mut self, id: OpId) -> &mut OpEntry {
         let entry = &mut self.entries[id.index()];
@@ -171,46 +111,70 @@ impl Table {
 
 impl Ops {
     pub const fn new() -> Self {
-        Ops(RefCell::new(Table { entries: Slots::new(), counts: [[0; 4]; 2] }))
+        Ops { table: RefCell::new(Table::new()), repeating: Cell::new(0) }
     }
 
     #[inline(always)]
     pub fn any_referenced(&self) -> bool {
-        self.0.borrow().count(true, State::Waiting) > 0 || self.any_queued()
+        self.table.borrow().count(true, State::Waiting) > 0 || self.any_queued()
     }
 
     /// Whether a referenced op is queued, and so keeps poll from sleeping.
     #[inline(always)]
     pub fn any_queued(&self) -> bool {
-        self.0.borrow().count(true, State::Queued) > 0
+        self.table.borrow().count(true, State::Queued) > 0
     }
 
     /// How many ops are armed, but not referenced.
     pub fn count_unreferenced(&self) -> usize {
-        let table = self.0.borrow();
+        let table = self.table.borrow();
         (table.count(false, State::Waiting) + table.count(false, State::Queued)) as usize
     }
 
-    /// Whether an op is armed, referenced and `wanted`.
+    /// Calls `f` with an op that is armed, referenced and wanted, if there is one.
+    ///
+    /// Once `is_wanted` has been false for an op, it is asked again only after
+    /// [`reconsider`](Self::reconsider), or after the op was armed or referenced anew.
     #[inline]
-    pub fn any_holding(&self, wanted: impl Fn(&OpEntry) -> bool) -> bool {
-        let holds = |entry: &OpEntry| entry.referenced && entry.is_armed() && wanted(entry);
-        self.any_referenced() && self.0.borrow_mut().entries.find_any(holds).is_some()
+    pub fn find_holder<R>(
+        &self,
+        is_wanted: impl Fn(&OpEntry) -> bool,
+        f: impl FnOnce(&OpEntry) -> R,
+    ) -> Option<R> {
+        let table = &mut *self.any_referenced().then(|| self.table.borrow_mut())?;
+        table.holders.find(&mut table.entries, is_wanted).map(f)
     }
 
-    /// Whether a handle could arm its closure again, which it can from any thread.
-    pub fn any_can_be_refreshed(&self) -> bool {
-        let repeats = |entry: &OpEntry| matches!(entry.action, Some(Action::Repeat(_)));
-        self.0.borrow_mut().entries.find_any(repeats).is_some()
+    /// Somebody new may want the op.
+    pub fn reconsider(&self, id: OpId) {
+        self.table.borrow_mut().reconsider(id);
+    }
+
+    pub fn has_doubts(&self) -> bool {
+        !self.table.borrow().holders.doubts.is_empty()
+    }
+
+    /// Takes out the indexes of the ops in doubt. The caller clears `DOUBTED` of each that it settles.
+    pub fn take_doubts(&self) -> Vec<u32> {
+        mem::take(&mut self.table.borrow_mut().holders.doubts)
+    }
+
+    /// Puts back those that were not settled, as older than any that have come since.
+    pub fn put_back_doubts(&self, mut older: Vec<u32>) {
+        let doubts = &mut self.table.borrow_mut().holders.doubts;
+        older.append(doubts);
+        *doubts = older;
     }
 
     pub fn shrink(&self) {
-        self.0.borrow_mut().entries.shrink();
+        let table = &mut *self.table.borrow_mut();
+        table.entries.shrink();
+        table.holders.truncate(table.entries.len());
     }
 
-    pub fn list_holding(&self, wanted: impl Fn(&OpEntry) -> bool) -> Vec<Resource> {
-        let table = self.0.borrow();
-        let holds = |entry: &&OpEntry| entry.referenced && entry.is_armed() && wanted(entry);
+    pub fn list_holding(&self, is_wanted: impl Fn(&OpEntry) -> bool) -> Vec<Resource> {
+        let table = self.table.borrow();
+        let holds = |entry: &&OpEntry| entry.may_hold() && is_wanted(entry);
         let holding = table.entries.iter().filter(holds);
         holding.map(|entry| Resource { kind: entry.kind.name, site: entry.site.into() }).collect()
     }
@@ -232,28 +196,31 @@ impl Ops {
             flags,
             generation,
         };
-        let mut table = self.0.borrow_mut();
+        let mut table = self.table.borrow_mut();
         let (index, entry) = table.entries.claim(blank);
         (entry.task, entry.kind, entry.site, entry.fired) = (task, kind, site, fired);
-        (entry.state, entry.referenced, entry.flags) = (state, referenced, flags);
+        (entry.state, entry.referenced) = (state, referenced);
+        // These two say which of the search's lists have the entry, whichever op is in it.
+        entry.flags = entry.flags & (DISMISSED | DOUBTED) | flags;
         if action.is_some() {
             // A free entry has no action, so there is nothing to drop.
             mem::forget(mem::replace(&mut entry.action, ManuallyDrop::into_inner(action)));
-            entry.flags = OWNED | CALLBACK;
+            entry.flags |= CALLBACK;
         }
         OpId::new(index, entry.generation)
     }
 
     #[inline(always)]
     pub fn id_at(&self, index: usize) -> OpId {
-        let generation = || self.0.borrow().entries.get(index).map_or(0, |entry| entry.generation);
+        let generation =
+            || self.table.borrow().entries.get(index).map_or(0, |entry| entry.generation);
         OpId::new(index as u32, if OpId::CHECKED { generation() } else { 0 })
     }
 
     /// `f` must not run user code.
     #[inline(always)]
     pub fn with<R>(&self, id: OpId, f: impl FnOnce(&mut OpEntry) -> R) -> R {
-        f(self.0.borrow_mut().get(id))
+        f(self.table.borrow_mut().get(id))
     }
 
     #[inline(always)]
@@ -264,24 +231,27 @@ impl Ops {
     /// Arms or queues the op, and returns what observers know it by.
     #[inline(always)]
     pub fn line_up(&self, id: OpId, state: State) -> (&'static Kind, Caller) {
-        let mut table = self.0.borrow_mut();
+        let mut table = self.table.borrow_mut();
         let entry = table.set_state(id, state);
-        (entry.kind, entry.site)
+        let known_by = (entry.kind, entry.site);
+        table.reconsider(id);
+        known_by
     }
 
     pub fn set_ref(&self, id: OpId, on: bool) {
-        let mut table = self.0.borrow_mut();
+        let mut table = self.table.borrow_mut();
         let entry = table.get(id);
         let (state, before) = (entry.state, mem::replace(&mut entry.referenced, on));
         table.recount(before, state, -1);
         table.recount(on, state, 1);
+        table.reconsider(id);
     }
 
     /// Counts a firing, and returns the task that waits for it, or `None` if it has an action instead.
     /// The caller clears `FIRING` afterwards.
     #[inline(always)]
     pub fn begin_firing(&self, id: OpId) -> Option<TaskKey> {
-        let mut table = self.0.borrow_mut();
+        let mut table = self.table.borrow_mut();
         let mut entry = table.get(id);
         if entry.is(REPEATS) && entry.state == State::Waiting {
             entry.fired = entry.fired.saturating_add(1);
@@ -297,7 +267,7 @@ impl Ops {
     /// A step of its own, since most ops have none, and moving even that costs a tenth of a timer.
     #[inline(always)]
     pub fn take_action(&self, id: OpId) -> Option<Action> {
-        self.0.borrow_mut().entries[id.index()].action.take()
+        self.table.borrow_mut().entries[id.index()].action.take()
     }
 
     /// Has the op wake `waker`, and hands over the action that it had.
@@ -328,7 +298,7 @@ impl Ops {
     /// and whether it has an action, which the caller takes at once from a free entry.
     #[inline(always)]
     pub fn unflag(&self, id: OpId, flag: u8) -> (State, bool) {
-        let mut table = self.0.borrow_mut();
+        let mut table = self.table.borrow_mut();
         let entry = table.get(id);
         let has_action = entry.action.is_some();
         entry.set(flag, false);
@@ -347,7 +317,7 @@ impl Ops {
     /// function that has to tell its source. `running` is that its own callback clears it.
     #[inline(always)]
     pub fn withdraw(&self, id: OpId, running: bool) -> (bool, Option<Cancel>) {
-        let mut table = self.0.borrow_mut();
+        let mut table = self.table.borrow_mut();
         let entry = table.get(id);
         let (state, has_action) = (entry.state, entry.action.is_some());
         let with_source = state == State::Waiting || (running && state == State::Idle);
@@ -357,14 +327,15 @@ impl Ops {
             table.set_state(id, State::Void);
         } else if cancel.is_some() {
             table.set_state(id, State::Idle);
+        } else {
+            // It stays with its source, and now holds the loop for nobody in particular.
+            table.reconsider(id);
         }
         (has_action, cancel)
     }
 
     /// Empties the table, and hands over the actions.
     pub fn reset(&self) -> impl Iterator<Item = Action> + use<> {
-        let mut table = self.0.borrow_mut();
-        table.counts = [[0; 4]; 2];
-        table.entries.take().into_iter().filter_map(|entry| entry.action)
+        self.table.replace(Table::new()).entries.take().into_iter().filter_map(|entry| entry.action)
     }
 }

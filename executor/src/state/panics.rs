@@ -1,4 +1,4 @@
-//! Panics on their way to being reported, how the loop ends, and drops that were put off.
+//! Panics on their way to being reported, and drops that were put off.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -13,10 +13,6 @@ pub(crate) struct Panics {
     thrown: RefCell<VecDeque<(Payload, AsyncContext)>>,
     /// The panic that ends the loop.
     fatal: RefCell<Option<Payload>>,
-    /// The code for the exit hooks, once the loop has been halted.
-    pub code: Cell<Option<i32>>,
-    /// The code of `set_exit_code`. It is kept until the thread's next loop begins.
-    pub exit_code: Cell<i32>,
     /// The id that the loop had before its teardown began.
     pub closing: Cell<LoopId>,
     /// How many drops of users' values are on the stack.
@@ -29,8 +25,6 @@ impl Panics {
         Panics {
             thrown: RefCell::new(VecDeque::new()),
             fatal: RefCell::new(None),
-            code: Cell::new(None),
-            exit_code: Cell::new(0),
             closing: Cell::new(LoopId::NONE),
             drop_depth: Cell::new(0),
             put_off: RefCell::new(Vec::new()),

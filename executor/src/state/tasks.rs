@@ -39,7 +39,7 @@ pub(crate) enum Cause {
     /// An op is firing through a wrapped waker: the task is polled as that op's callback.
     Firing,
     /// tokio has the thread: a callback of the poll phase, as for a wake from another thread.
-    #[cfg_attr(not(feature = "tokio"), expect(dead_code))]
+    #[cfg_attr(not(feature = "tokio"), allow(dead_code))]
     Outside,
 }
 
@@ -77,6 +77,8 @@ const MAIN: u8 = 8;
 const ABORTED: u8 = 16;
 /// It has used up its budget by waking itself, and has not really waited since.
 const SPINNING: u8 = 32;
+/// Another task has dropped a clone of its waker, as a wrapper does when it changes hands.
+const DISPLACED: u8 = 64;
 
 impl Slot {
     fn blank(site: Caller) -> Self {
@@ -130,8 +132,10 @@ pub(crate) struct Tasks {
     counter: Cell<u32>,
     referenced: Cell<usize>,
     has_main: Cell<bool>,
-    /// The sum of the slots' `kept`, which spares most searches.
-    kept: Cell<i64>,
+    /// The sums of `kept` over the live tasks: those in the foreground, and the background tasks.
+    kept: [Cell<i32>; 2],
+    /// Where [`find_kept`](Tasks::find_kept) last succeeded.
+    last_kept: Cell<usize>,
     /// The task that is being polled, or `TaskKey::NONE`.
     pub running: Cell<TaskKey>,
     /// Carries a `Runnable` from async-task's schedule function back to [`park`](Tasks::park).
@@ -151,7 +155,8 @@ impl Tasks {
             counter: Cell::new(0),
             referenced: Cell::new(0),
             has_main: Cell::new(false),
-            kept: Cell::new(0),
+            kept: [const { Cell::new(0) }; 2],
+            last_kept: Cell::new(0),
             running: Cell::new(TaskKey::NONE),
             handed_back: Cell::new(None),
             cause: Cell::new(Cause::Other),
@@ -221,16 +226,43 @@ impl Tasks {
         find(&mut self.slots.borrow_mut(), key).is_some_and(|slot| slot.is_foreground())
     }
 
-    /// Whether another crate keeps the waker of any task that lives.
-    pub fn any_kept(&self) -> bool {
-        let is_kept = |slot: &Slot| slot.kept > 0 && slot.is(LIVE);
-        self.kept.get() > 0 && self.slots.borrow_mut().find_any(is_kept).is_some()
+    /// Whether the task is in the foreground, and has given none of its wrappers away as far as we know.
+    pub fn has_its_wrappers(&self, key: TaskKey) -> bool {
+        let has_them = |slot: &mut Slot| slot.is_foreground() && !slot.is(DISPLACED);
+        find(&mut self.slots.borrow_mut(), key).is_some_and(has_them)
     }
 
-    /// A task, other than a background one, whose waker another crate keeps.
+    #[cold]
+    pub fn set_displaced(&self, key: TaskKey, on: bool) {
+        if let Some(slot) = find(&mut self.slots.borrow_mut(), key) {
+            slot.flags = if on { slot.flags | DISPLACED } else { slot.flags & !DISPLACED };
+        }
+    }
+
+    /// Whether another crate keeps the waker of any task that lives.
+    pub fn any_kept(&self) -> bool {
+        self.kept.iter().any(|sum| sum.get() > 0)
+    }
+
+    /// Whether it keeps that of a task in the foreground.
+    pub fn any_kept_in_foreground(&self) -> bool {
+        self.kept[0].get() > 0
+    }
+
+    /// Adds to the sum that a live task counts in.
+    #[inline(always)]
+    fn add_kept(&self, slot: &Slot, by: i32) {
+        let sum = &self.kept[usize::from(slot.is(BACKGROUND))];
+        sum.set(sum.get().wrapping_add(by));
+    }
+
+    /// A task in the foreground whose waker another crate keeps. The last to be found is tried first.
     pub fn find_kept(&self) -> Option<Resource> {
-        let mut slots = (self.kept.get() > 0).then(|| self.slots.borrow_mut())?;
-        slots.find_any(Slot::is_kept).map(Slot::resource)
+        let slots = self.slots.borrow();
+        let start = self.last_kept.get().min(slots.len());
+        let index = (start..slots.len()).chain(0..start).find(|index| slots[*index].is_kept())?;
+        self.last_kept.set(index);
+        Some(slots[index].resource())
     }
 
     pub fn list_kept(&self) -> Vec<Resource> {
@@ -254,8 +286,9 @@ impl Tasks {
         let is_its = |slot: &&mut Slot| key.has_serial(slot.serial) && slot.serial != 0;
         let Some(slot) = slots.get_mut(key.index()).filter(is_its) else { return };
         slot.kept = slot.kept.wrapping_add(by);
-        self.kept.set(self.kept.get() + i64::from(by));
-        if !slot.is(LIVE) && slot.kept == 0 {
+        if slot.is(LIVE) {
+            self.add_kept(slot, by);
+        } else if slot.kept == 0 {
             slot.serial = 0;
             slots.free(key.index() as u32);
         }
@@ -327,8 +360,10 @@ impl Tasks {
         if let Some(slot) = find_exactly(&mut self.slots.borrow_mut(), id) {
             let others = self.referenced.get() - usize::from(slot.is(REFERENCED));
             self.referenced.set(others + usize::from(on));
+            self.add_kept(slot, -slot.kept);
             slot.flags &= !(REFERENCED | BACKGROUND);
             slot.flags |= if on { REFERENCED } else { BACKGROUND };
+            self.add_kept(slot, slot.kept);
         }
     }
 
@@ -360,6 +395,9 @@ impl Tasks {
             self.referenced.set(self.referenced.get() - 1);
             self.has_main.set(self.has_main.get() && !slot.is(MAIN));
         }
+        if slot.kept != 0 {
+            self.add_kept(slot, -slot.kept);
+        }
         (slot.queued_wake, slot.wakes, slot.flags) = (0, 0, 0);
         let runnable = slot.runnable.take();
         if slot.kept == 0 {
@@ -373,7 +411,7 @@ impl Tasks {
     pub fn reset(&self) -> impl Iterator<Item = Runnable> + use<> {
         self.referenced.set(0);
         self.has_main.set(false);
-        self.kept.set(0);
+        self.kept.iter().for_each(|sum| sum.set(0));
         self.running.set(TaskKey::NONE);
         self.set_usual_cause(Cause::Other);
         self.cause_between_runs.set(Cause::Other);

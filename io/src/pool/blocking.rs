@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, thread};
 
-use nodeloop_executor::source::{Completer, Completion, LoopId, Steps};
+use nodeloop_executor::source::{self, Completer, Completion, LoopId, Steps};
 
 use super::queue::{Job, Share};
 use super::source::submit;
@@ -51,6 +51,7 @@ where
             drop(f());
             return None;
         }
+        let f = source::for_pool(f);
         let begin = move |completer| submit(job(f, completer, |_| false), share);
         Some(Completion::start(kind, site, Steps::One, begin))
     })

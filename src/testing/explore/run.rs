@@ -7,6 +7,8 @@ use std::rc::Rc;
 use std::sync::Once;
 use std::time::Duration;
 
+use nodeloop_executor::Exited;
+
 use super::token::{Answers, Topic, answer};
 use super::{Ending, Order, Token};
 use crate::observe::{Event, Observer, Site, add_observer};
@@ -75,6 +77,7 @@ pub(super) fn run(
     let ending = match (result, history.main) {
         _ if history.callbacks > max_callbacks => Ending::Unfinished,
         (Ok(()), _) => Ending::Exit(history.code),
+        (Err(payload), _) if payload.is::<Exited>() => Ending::Exit(history.code),
         (Err(_), Some(main)) if history.code == STUCK_CODE => Ending::Stuck(main),
         (Err(payload), _) => {
             Ending::Panic(panic_text(&*payload).unwrap_or("its payload is not text").to_owned())

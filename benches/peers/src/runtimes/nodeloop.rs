@@ -17,7 +17,10 @@ pub fn run(workload: &str) -> crate::Result<()> {
         }
         _ => {}
     }
-    nodeloop::block_on(async {
+    let builder = nodeloop::Builder::new();
+    #[cfg(feature = "bridged")]
+    let builder = builder.tokio(true);
+    builder.block_on(async {
         if workload == "http" {
             let listener = TcpListener::bind(LOOPBACK)?;
             println!("{}", listener.local_addr()?.port());

@@ -29,7 +29,7 @@ pub use crate::base::traits::{Chooser, Fired, Pass, PendingJob, Reactor, Source,
 pub use crate::run::thread_bound::ThreadBound;
 use crate::run::{self, guard, virtual_time};
 pub use crate::state::clock::LONGEST;
-pub use crate::state::outside::HelperThread;
+pub use crate::state::threads::HelperThread;
 use crate::state::{HALTED, OBSERVED, current, loop_for};
 
 impl Pass<'_> {
@@ -176,7 +176,9 @@ pub fn resume(waker: Waker) {
 
 /// A clone of `waker` that does not hold the loop, for a future that only its own loop can finish.
 ///
-/// An ordinary clone holds it while another thread exists, since it might be given to that.
+/// An ordinary clone holds it while another thread exists, since it might be given to that. A
+/// wrapper that polls other futures with a waker of its own needs an ordinary one: it is how the loop
+/// knows that the task may be waiting for those.
 #[inline]
 pub fn local_waker(waker: &Waker) -> Waker {
     run::waker::uncounted(current(), waker)
@@ -194,6 +196,18 @@ pub fn start_task_in(context: &AsyncContext, future: impl Future<Output = ()> + 
 #[doc(hidden)]
 pub fn guarded(f: impl FnOnce()) {
     guard::guarded(current(), f);
+}
+
+/// Wraps a user's job for a thread of this loop's pool. There it sees the hosted tokio runtime, if any,
+/// and an [`exit`](crate::exit) in a test ends only that test.
+#[doc(hidden)]
+pub fn for_pool<T>(job: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    let core = current();
+    let test = core.ending.role.get().is_test().then(|| core.id.get());
+    core.tokio.share_with(move || {
+        current().ending.works_for_test.set(test);
+        job()
+    })
 }
 
 /// Drops a user's value as the loop does: a panic in its destructor is an uncaught panic, and a

@@ -11,7 +11,7 @@ use crate::base::kind::Kind;
 use crate::base::phase::Phase;
 use crate::base::site::Caller;
 use crate::run::{self, bind};
-use crate::state::ops::{Action, REPEATS, SPENT};
+use crate::state::op_entry::{Action, REPEATS, SPENT};
 use crate::state::{Core, current, has_loop, loop_for};
 
 impl OpId {
@@ -101,6 +101,24 @@ impl fmt::Debug for Op {
     }
 }
 
+/// Counts a closure of [`Op::repeating`] for as long as that lives. While there is one, another thread
+/// could arm it again, and so main is not stuck.
+struct Repeating(());
+
+impl Repeating {
+    fn count(core: &Core) -> Self {
+        core.ops.repeating.set(core.ops.repeating.get() + 1);
+        Repeating(())
+    }
+}
+
+impl Drop for Repeating {
+    fn drop(&mut self) {
+        let count = &current().ops.repeating;
+        count.set(count.get() - 1);
+    }
+}
+
 #[inline(always)]
 fn key(home: LoopId, id: OpId) -> NonZeroU64 {
     NonZeroU64::new(u64::from(home.bits()) << 32 | u64::from(id.bits()))
@@ -185,9 +203,14 @@ impl Op {
     /// On a thread with no loop.
     #[inline]
     #[track_caller]
-    pub fn repeating(kind: &'static Kind, f: impl FnMut() + 'static) -> Op {
+    pub fn repeating(kind: &'static Kind, mut f: impl FnMut() + 'static) -> Op {
         let site = std::panic::Location::caller();
         let core = loop_for(kind.name);
+        let counted = Repeating::count(core);
+        let f = move || {
+            let _dropped_with_the_closure = &counted;
+            f();
+        };
         let action = Action::Repeat(bind::bind_repeating(core, Box::new(f)));
         Op::insert(core, kind, site, Some(action))
     }

@@ -8,23 +8,16 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 
 use crate::base::event::Event;
+use crate::base::ids::TaskKey;
 use crate::run::callback::report_thrown;
 use crate::run::observe::{callback_begins, callback_ends, emit};
-use crate::run::tokio::clock;
 use crate::state::observers::Trigger;
 use crate::state::tasks::Cause;
+use crate::state::tokio::Loan;
 use crate::state::{Core, OBSERVED};
 
-/// For how long tokio keeps the thread, unless the loop gains work first.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Loan {
-    /// It runs a batch of its tasks, and looks at its driver without sleeping.
-    Once,
-    UntilIdle,
-    /// It may sleep.
-    UntilWoken,
-}
-
+/// Lends the thread to tokio, until the `loan` is over, the loop has work, or `alarm` is ready.
+///
 /// `alarm` is polled on both sides of the loan, so that it can register a wake and see whether that came.
 pub(crate) async fn lend(
     core: &Core,
@@ -49,10 +42,13 @@ pub(crate) async fn lend(
 }
 
 fn hand_over(core: &Core, loan: Loan) {
-    core.tokio.skipped_turns.set(0);
-    core.tokio.until_idle.set(loan == Loan::UntilIdle);
-    core.tokio.went_idle.set(false);
+    let tokio = &core.tokio;
+    tokio.loan.set(loan);
+    tokio.due.set(false);
+    tokio.went_idle.set(false);
+    tokio.had_tasks.set(tokio.has_tasks());
     core.running.set(false);
+    core.tasks.running.set(TaskKey::TOKIO);
     core.tasks.set_usual_cause(Cause::Outside);
     begin_callback(core);
 }
@@ -60,8 +56,9 @@ fn hand_over(core: &Core, loan: Loan) {
 fn take_back(core: &Core) {
     core.with_inbox(|inbox| inbox.wake_up());
     core.running.set(true);
+    core.tasks.running.set(TaskKey::NONE);
     core.tasks.set_usual_cause(Cause::Other);
-    clock::follow(core);
+    core.tokio.follow_clock(&core.clock);
     end_callback(core);
     report_thrown(core);
 }
@@ -82,10 +79,13 @@ fn end_callback(core: &Core) {
 /// tokio has nothing to do, and is about to sleep.
 pub(crate) fn before_park(core: &Core) {
     end_callback(core);
-    if core.tokio.until_idle.get() {
+    if core.tokio.loan.get() == Loan::UntilIdle {
         core.tokio.went_idle.set(true);
         core.wake_host();
-    } else if core.tokio.inside.get() && !core.clock.is_virtual() {
+    } else if core.tokio.had_tasks.get() != core.tokio.has_tasks() {
+        // Whether main is stuck, or parked, depends on whether tokio has a task.
+        core.wake_host();
+    } else if core.tokio.is_inside() && !core.clock.is_virtual() {
         emit(core, || Event::Sleep);
         core.tokio.slept_at.set(Some(core.clock.elapsed()));
     }
@@ -96,7 +96,7 @@ pub(crate) fn after_park(core: &Core) {
         core.clock.count_idle(began);
         emit(core, || Event::Wake);
     }
-    if core.tokio.inside.get() && !core.tokio.went_idle.get() {
+    if core.tokio.is_inside() && !core.tokio.went_idle.get() {
         begin_callback(core);
     }
 }

@@ -9,7 +9,7 @@ use futures::FutureExt;
 use nodeloop::observe::{Event, Observer, add_observer};
 use nodeloop::testing::{Log, run_until_idle};
 use nodeloop::{
-    Builder, Phase, block_on, immediate, phase, queue_tick, set_immediate, sleep, spawn,
+    Builder, Phase, immediate, phase, queue_tick, set_immediate, sleep, spawn,
     spawn_eager,
 };
 use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
@@ -17,11 +17,11 @@ use tokio::net::UnixStream;
 use tokio::sync::{mpsc, oneshot};
 use tracing::{Span, info_span};
 
-use crate::Result;
 use crate::common::*;
+use crate::{Result, hosting};
 
 fn record(main: impl AsyncFnOnce(Log)) -> Vec<String> {
-    Log::record_with(Builder::new(), main)
+    Log::record_with(hosting(), main)
 }
 
 struct Recorder(Log);
@@ -38,7 +38,7 @@ impl Observer for Recorder {
     }
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn whatever_tokio_wakes_resumes_in_the_poll_phase() -> Result {
     let (mut near, mut far) = UnixStream::pair()?;
     far.write_all(b"x").await?;
@@ -59,7 +59,7 @@ async fn whatever_tokio_wakes_resumes_in_the_poll_phase() -> Result {
     Ok(())
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn a_yield_in_mains_first_poll_lets_tokios_driver_look() -> Result {
     let (near, _far) = UnixStream::pair()?;
     tokio::task::yield_now().await;
@@ -98,7 +98,7 @@ fn our_api_works_from_a_tokio_task_and_that_shows_to_observers() {
 
 #[test]
 fn our_tasks_hold_the_loop_while_they_wait_on_tokio_and_its_tasks_do_not() {
-    for builder in [Builder::new(), Builder::new().clock(nodeloop::Clock::Virtual)] {
+    for builder in [hosting(), hosting().clock(nodeloop::Clock::Virtual)] {
         let order = Log::record_with(builder, async |log| {
             tokio::spawn(tokio::time::sleep(ms(3_600_000)));
             spawn(tokio::time::sleep(ms(20)).map(move |()| log.push("done")));
@@ -107,7 +107,7 @@ fn our_tasks_hold_the_loop_while_they_wait_on_tokio_and_its_tasks_do_not() {
     }
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn a_task_that_is_always_ready_starves_nobody_and_spends_only_its_own_budget() {
     let hog = spawn(async {
         loop {
@@ -138,7 +138,7 @@ fn an_idle_loop_does_not_turn() {
     assert!(order.iter().filter(|line| *line == "turn").count() <= 6, "{order:?}");
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn our_sockets_and_threads_end_a_sleep_in_tokio() -> Result {
     tokio::spawn(std::future::pending::<()>());
     let (mut near, far) = nodeloop::net::UnixStream::pair()?;
@@ -149,7 +149,7 @@ async fn our_sockets_and_threads_end_a_sleep_in_tokio() -> Result {
     Ok(())
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn run_until_idle_waits_for_tokios_tasks() {
     let task = tokio::spawn(async {
         for _ in 0..500 {
@@ -161,12 +161,12 @@ async fn run_until_idle_waits_for_tokios_tasks() {
 }
 
 #[test]
-fn a_main_that_tokio_cannot_wake_is_stuck() {
+fn a_test_is_stuck_once_tokio_has_no_task() {
     let main = async {
         tokio::spawn(tokio::time::sleep(ms(10)));
         let Ok(()) = nodeloop::Promise::<()>::new(drop).await;
     };
-    assert!(panic_of(|| block_on(main)).contains("main is stuck"));
+    assert!(panic_of(|| hosting().run_test(main)).contains("main is stuck"));
 }
 
 #[test]
@@ -188,7 +188,7 @@ fn destructors_at_the_end_can_use_both_runtimes() {
 
 #[tokio::test]
 async fn a_loop_inside_somebodys_runtime_uses_that() {
-    let (guest, signal) = (Builder::new().build(), std::sync::Arc::new(tokio::sync::Notify::new()));
+    let (guest, signal) = (hosting().build(), std::sync::Arc::new(tokio::sync::Notify::new()));
     let (notifier, seen) = (signal.clone(), Rc::new(Cell::new(None)));
     guest.on_wake(move || notifier.notify_one());
     let (host, report) = (tokio::runtime::Handle::current().id(), seen.clone());
@@ -205,7 +205,7 @@ async fn a_loop_inside_somebodys_runtime_uses_that() {
 
 #[test]
 fn a_host_that_follows_the_deadline_drives_tokio_too() {
-    let guest = Builder::new().build();
+    let guest = hosting().build();
     let task = guest.enter(|| spawn(tokio::time::sleep(ms(10))));
     while guest.run_nowait() {
         std::thread::sleep(
@@ -216,17 +216,17 @@ fn a_host_that_follows_the_deadline_drives_tokio_too() {
 }
 
 #[test]
-fn the_bridge_can_be_turned_off_and_takes_no_thread() {
+fn a_runtime_is_hosted_only_on_request_and_takes_no_thread() {
     alone(|| {
         let has_runtime = async || tokio::runtime::Handle::try_current().is_ok();
-        assert!(!Builder::new().tokio(false).block_on(has_runtime()));
+        assert!(!Builder::new().block_on(has_runtime()));
         let before = status("Threads");
         let during = async || tokio::time::sleep(ms(1)).map(|()| status("Threads")).await;
-        assert_eq!(block_on(during()), before);
+        assert_eq!(hosting().block_on(during()), before);
     });
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn our_files_and_streams_have_tokios_traits() -> Result {
     let bytes: Vec<u8> = (0..3_000_000u32).map(|n| (n % 251) as u8).collect();
     let mut file = nodeloop::fs::File::from(tempfile::tempfile()?);

@@ -6,7 +6,13 @@ mod bridge;
 #[path = "../../../support/mod.rs"]
 mod common;
 mod peers;
+mod runtime;
+mod tasks;
 mod time;
 mod web;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn hosting() -> nodeloop::Builder {
+    nodeloop::Builder::new().tokio(true)
+}

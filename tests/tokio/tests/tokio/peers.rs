@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use nodeloop::testing::Log;
-use nodeloop::{Builder, block_on, spawn};
+use nodeloop::{spawn};
 use notify::{RecursiveMode, Watcher};
 use redis::AsyncTypedCommands;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -22,7 +22,7 @@ fn redis_writes_that_main_does_not_await_are_all_made() -> Result {
     let client = redis::Client::open(std::env::var("REDIS_URL")?)?;
     let (key, mut direct) = (format!("count-{}", std::process::id()), client.get_connection()?);
     for round in 1..=100 {
-        block_on(async {
+        crate::hosting().block_on(async {
             let (client, key) = (client.clone(), key.clone());
             spawn(async move {
                 let mut connection = client.get_multiplexed_async_connection().await.unwrap();
@@ -36,7 +36,7 @@ fn redis_writes_that_main_does_not_await_are_all_made() -> Result {
     Ok(())
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 #[ignore = "it needs DATABASE_URL"]
 async fn sqlx_queries_postgres_and_its_idle_pool_holds_nothing() -> Result {
     let pool = sqlx::PgPool::connect(&std::env::var("DATABASE_URL")?).await?;
@@ -49,7 +49,7 @@ async fn sqlx_queries_postgres_and_its_idle_pool_holds_nothing() -> Result {
     Ok(())
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn tonic_serves_and_calls() -> Result {
     let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into())?;
     let endpoint = Endpoint::from_shared(format!("http://{}", incoming.local_addr()?))?;
@@ -62,7 +62,7 @@ async fn tonic_serves_and_calls() -> Result {
     Ok(())
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn tokio_rustls_runs_over_our_sockets() -> Result {
     let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
     let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der()).into();
@@ -94,7 +94,7 @@ async fn tokio_rustls_runs_over_our_sockets() -> Result {
 #[test]
 fn a_task_that_watches_a_folder_outlives_main() -> Result {
     let folder = tempfile::tempdir()?;
-    let seen = Log::record_with(Builder::new(), async |log| {
+    let seen = Log::record_with(crate::hosting(), async |log| {
         let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
         let mut watcher =
             notify::recommended_watcher(move |event| drop(sender.send(event))).unwrap();

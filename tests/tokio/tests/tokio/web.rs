@@ -56,7 +56,7 @@ async fn under_both(check: impl AsyncFn(reqwest::Client, SocketAddr) -> Result) 
     Ok(())
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn websockets() -> Result {
     under_both(async |_, address| {
         let (mut socket, _) =
@@ -70,7 +70,7 @@ async fn websockets() -> Result {
     .await
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn server_sent_events_with_keep_alive() -> Result {
     under_both(async |client, address| {
         let mut response = client.get(format!("http://{address}/events")).send().await?;
@@ -83,7 +83,7 @@ async fn server_sent_events_with_keep_alive() -> Result {
     .await
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn files_and_the_peers_address() -> Result {
     under_both(async |client, address| {
         let text =
@@ -95,7 +95,7 @@ async fn files_and_the_peers_address() -> Result {
     .await
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn timeouts_on_either_side() -> Result {
     under_both(async |client, address| {
         assert_eq!(client.get(format!("http://{address}/limited")).send().await?.status(), 504);
@@ -106,7 +106,7 @@ async fn timeouts_on_either_side() -> Result {
     .await
 }
 
-#[nodeloop::test]
+#[nodeloop::test(tokio)]
 async fn a_streamed_upload_of_our_file() -> Result {
     under_both(async |client, address| {
         let file = nodeloop::fs::File::open("Cargo.lock").await?;

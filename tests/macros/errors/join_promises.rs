@@ -1,3 +1,0 @@
-fn main() {
-    futures::future::join_all([nodeloop::Promise::ok(1)]);
-}
