@@ -7,6 +7,7 @@ use nodeloop::{
     set_immediate, set_timeout, sleep,
 };
 
+#[track_caller]
 fn say(what: &str) {
     println!("{:<7} {what}", phase());
     // With `NODELOOP_TRACE=tour.html`, the page shows the line too.

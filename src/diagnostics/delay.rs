@@ -15,6 +15,17 @@ const BITS: u32 = 11;
 /// little more than that; and the first is taken at the timer's second run. The timer does not hold
 /// the loop, and dropping the monitor stops it.
 ///
+/// ```
+/// use nodeloop::{diagnostics::monitor_event_loop_delay, sleep, testing::Log};
+/// use std::time::Duration;
+///
+/// Log::record(async |_| {
+///     let monitor = monitor_event_loop_delay(Duration::from_millis(10));
+///     sleep(Duration::from_millis(100)).await;
+///     assert_eq!(monitor.histogram().max().as_millis(), 10);
+/// });
+/// ```
+///
 /// # Panics
 /// On a thread with no loop.
 #[doc(alias = "monitorEventLoopDelay")]

@@ -6,6 +6,15 @@
 //! | How late is it? | [`monitor_event_loop_delay`] |
 //! | How busy is it? | [`event_loop_utilization`] |
 //! | Who blocked it? | [`on_slow_callback`], [`Builder::max_tick_depth`](crate::Builder::max_tick_depth) |
+//!
+//! ```
+//! nodeloop::block_on(async {
+//!     let start = nodeloop::diagnostics::event_loop_utilization();
+//!     nodeloop::sleep(std::time::Duration::from_millis(5)).await;
+//!     let busy = nodeloop::diagnostics::event_loop_utilization().since(start).ratio();
+//!     assert!((0.0..=1.0).contains(&busy));
+//! });
+//! ```
 
 mod delay;
 mod inspector;

@@ -31,6 +31,18 @@ impl fmt::Display for SlowCallback {
 /// It watches those that begin after this call, for the rest of the loop's life, and does not hold
 /// the loop. A panic in `hook` is uncaught. Node has no such hook.
 ///
+/// ```
+/// use nodeloop::diagnostics::on_slow_callback;
+/// use nodeloop::testing::{Log, busy_wait};
+/// use std::time::Duration;
+///
+/// let slow = Log::record(async |log| {
+///     on_slow_callback(Duration::from_millis(50), move |slow| log.push(slow.callback.kind));
+///     nodeloop::set_immediate(|| busy_wait(Duration::from_millis(80)));
+/// });
+/// assert_eq!(slow, ["set_immediate"]);
+/// ```
+///
 /// # Panics
 /// On a thread with no loop.
 #[track_caller]

@@ -8,6 +8,17 @@ use crate::source::{self, idle_time};
 ///
 /// Main's first poll counts as active, whereas Node begins to count after the script.
 ///
+/// ```
+/// use nodeloop::testing::{Log, busy_wait};
+/// use std::time::Duration;
+///
+/// Log::record(async |_| {
+///     busy_wait(Duration::from_secs(1));
+///     nodeloop::sleep(Duration::from_secs(3)).await;
+///     assert_eq!(nodeloop::diagnostics::event_loop_utilization().ratio(), 0.25);
+/// });
+/// ```
+///
 /// # Panics
 /// On a thread with no loop.
 #[doc(alias = "eventLoopUtilization", alias = "utilisation")]

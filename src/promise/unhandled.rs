@@ -19,21 +19,35 @@ pub trait Rejected {
     fn mark_reported(&self) -> Option<(Caller, &dyn Debug)>;
 }
 
-fn report(promise: &dyn Rejected) {
-    let Some((site, error)) = promise.mark_reported() else { return };
-    host::throw(uncaught_error(format_args!(
-        "unhandled rejection at {site}: {error:?}; `catch` or `.await` the promise before the \
-         microtasks run out"
-    )));
+/// A promise that was rejected in this drain while it had no handler.
+struct Suspect {
+    promise: Box<dyn Rejected>,
+    /// That of the code that rejected it.
+    context: AsyncContext,
+    /// The callback that rejected it, if the loop is observed.
+    #[cfg(feature = "trace")]
+    moment: Option<crate::observe::Moment>,
+}
+
+impl Suspect {
+    fn report(&self) {
+        let Some((site, error)) = self.promise.mark_reported() else { return };
+        let message = format!("unhandled rejection at {site}: {error:?}");
+        #[cfg(feature = "trace")]
+        if let Some(moment) = self.moment {
+            crate::trace::note_from(&message, Some(site.into()), moment);
+        }
+        host::throw(uncaught_error(format_args!(
+            "{message}; `catch` or `.await` the promise before the microtasks run out"
+        )));
+    }
 }
 
 type Hook = Rc<dyn Fn(&Site)>;
 
 #[derive(Default)]
 struct Watch {
-    /// The promises that were rejected in this drain while they had no handler, each with the context
-    /// that rejected it.
-    rejected: Cell<Vec<(Box<dyn Rejected>, AsyncContext)>>,
+    rejected: Cell<Vec<Suspect>>,
     /// For each reported promise that has got a handler in this drain, the line that rejected it.
     handled_late: RefCell<Vec<Caller>>,
     hooks: RefCell<Vec<Hook>>,
@@ -56,7 +70,13 @@ impl Watch {
 pub fn watch(promise: Box<dyn Rejected>) {
     let Some(watch) = LoopId::current().map(|_| Watch::of_this_loop()) else { return };
     let mut rejected = watch.rejected.take();
-    push_sweeping(&mut rejected, (promise, AsyncContext::current()), |(it, _)| it.is_unhandled());
+    let suspect = Suspect {
+        promise,
+        context: AsyncContext::current(),
+        #[cfg(feature = "trace")]
+        moment: crate::observe::moment(),
+    };
+    push_sweeping(&mut rejected, suspect, |it| it.promise.is_unhandled());
     // The destructor of an error that was swept may have rejected more.
     rejected.append(&mut watch.rejected.take());
     watch.rejected.set(rejected);
@@ -100,8 +120,8 @@ impl DrainHook for Watch {
             let hooks = self.hooks.borrow().clone();
             hooks.iter().for_each(|hook| hook(&site.into()));
         }
-        for (promise, context) in self.rejected.take().iter().filter(|(it, _)| it.is_unhandled()) {
-            context.run(|| report(&**promise));
+        for suspect in self.rejected.take().iter().filter(|it| it.promise.is_unhandled()) {
+            suspect.context.run(|| suspect.report());
         }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use super::timeline::{Span, Timeline, What};
+use super::timeline::{Note, Span, Timeline, What};
 use crate::Resource;
 use crate::observe::{Callback, Site};
 
@@ -101,6 +101,7 @@ impl Line {
         self.raw(r#","parent":"#).optional(callback.parent).raw(",").site(callback.site.as_ref());
         self.raw(r#","phase":""#).raw(callback.phase.name());
         self.raw(r#"","inDrain":"#).flag(callback.in_drain);
+        self.raw(r#","isTick":"#).flag(callback.is_tick);
         self.raw(r#","waitedUs":"#).micros(callback.waited);
         if let Some(due) = callback.due {
             let delay = due.saturating_sub(callback.began - callback.waited);
@@ -120,9 +121,10 @@ impl Line {
             What::Callback { callback, threw } => self
                 .slice(r#""ph":"X","cat":"callback""#, callback.kind, *turn, times)
                 .callback(callback, *threw),
-            What::Note { line, callback } => {
+            What::Note(Note { line, cut, callback, site }) => {
                 self.begin(r#""ph":"i","cat":"note""#, line, times[0]);
-                self.raw(r#","args":{"callback":"#).optional(*callback)
+                self.raw(r#","args":{"callback":"#).optional(*callback);
+                self.raw(",").site(site.as_ref()).raw(r#","cut":"#).number(*cut)
             }
             What::Held(task) => self.task(r#""ph":"i","cat":"held""#, task, times[0]),
         }
@@ -152,10 +154,10 @@ type Times = [Duration; 2];
 /// A viewer nests slices and binds arrows by time alone, and on the virtual clock many spans share an
 /// instant. So each is moved on, by nanoseconds, until it begins after the one before.
 fn spread(timeline: &Timeline) -> Vec<Times> {
-    let mut times: Vec<Times> = Vec::with_capacity(timeline.spans.len());
+    let mut times: Vec<Times> = Vec::new();
     // The turn and the phase that have to last as long as what is in them.
     let (mut next, mut around) = (Duration::ZERO, [None; 2]);
-    for span in &timeline.spans {
+    for span in timeline.kept() {
         let began = span.began.max(next);
         let ended = match span.what {
             What::Turn | What::Phase(_) => span.ended.max(began),
@@ -170,14 +172,19 @@ fn spread(timeline: &Timeline) -> Vec<Times> {
         let is_leaf = matches!(span.what, What::Callback { .. } | What::Sleep);
         // A note lies inside its callback, so it neither waits for the end of that nor delays the next.
         match span.what {
-            What::Note { .. } => {
+            What::Note(_) => {
                 times.push([times.last().map_or(began, |last| last[0].max(span.began)); 2]);
                 continue;
             }
             _ => next = if is_leaf { ended } else { began } + NANOSECOND,
         }
         times.push([began, ended]);
-        around.into_iter().flatten().for_each(|outer| times[outer][1] = times[outer][1].max(ended));
+        // A slice of no length at the very end of another would lie outside it.
+        let inside = if is_leaf { ended + NANOSECOND } else { ended };
+        around
+            .into_iter()
+            .flatten()
+            .for_each(|outer| times[outer][1] = times[outer][1].max(inside));
     }
     times
 }
@@ -191,7 +198,7 @@ pub(super) fn write(
     let (mut line, mut began, mut end) = (Line::default(), HashMap::new(), timeline.now);
     let spread = if for_viewers { spread(timeline) } else { Vec::new() };
     line.raw("[\n");
-    for (index, span) in timeline.spans.iter().enumerate() {
+    for (index, span) in timeline.kept().enumerate() {
         let times = spread.get(index).copied().unwrap_or([span.began, span.ended]);
         line.span(span, times);
         if let (What::Callback { callback, .. }, true) = (&span.what, for_viewers) {
@@ -203,11 +210,11 @@ pub(super) fn write(
         end = end.max(times[1]);
         line.flush(out)?;
     }
-    for (task, count) in &timeline.abandoned {
-        line.task(r#""ph":"i","cat":"dropped""#, task, end)
-            .raw(r#","count":"#)
-            .number(*count)
-            .raw("}},\n");
+    let holding = timeline.holders.iter().flat_map(|holders| &holders.counts);
+    let holding = holding.map(|entry| (r#""ph":"i","cat":"holding""#, entry));
+    let dropped = timeline.abandoned.iter().map(|entry| (r#""ph":"i","cat":"dropped""#, entry));
+    for (kind, (resource, count)) in holding.chain(dropped) {
+        line.task(kind, resource, end).raw(r#","count":"#).number(*count).raw("}},\n");
     }
     match timeline.exit_code {
         Some(code) => line

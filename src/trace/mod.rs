@@ -7,6 +7,18 @@
 //! | `1` | an account on stderr, between the program's own lines |
 //! | `run.json` | the Trace Event format, which Perfetto opens |
 //! | `run.html` | one page that needs nothing else, to step through |
+//!
+//! ```
+//! use nodeloop::trace::{Trace, note};
+//!
+//! let path = std::env::temp_dir().join(format!("example-{}.html", std::process::id()));
+//! nodeloop::Builder::new().trace(Trace::file(&path)?).block_on(async {
+//!     nodeloop::set_immediate(|| note("in the check phase"));
+//! });
+//! assert!(std::fs::read_to_string(&path)?.contains("in the check phase"));
+//! # std::fs::remove_file(path)?;
+//! # Ok::<(), std::io::Error>(())
+//! ```
 
 mod events;
 mod export;
@@ -20,12 +32,13 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io;
+use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::{Mutex, PoisonError};
 
 use crate::builder::{TRACE_VARIABLE, trace_setting};
-use crate::observe::{Observer, add_observer};
+use crate::observe::{Moment, Observer, Site, add_observer, moment};
 use crate::source::{self, LoopId};
 use crate::{Clock, Compat};
 use export::{Export, Format};
@@ -87,7 +100,8 @@ impl Trace {
     }
 
     /// Sets how many of the latest events a file keeps: 100,000 by default, and at least 1. Each
-    /// turn, phase, sleep, callback and note is one.
+    /// turn, phase, sleep, callback and note is one. The 20 slowest callbacks, and one that is still
+    /// running, are kept besides.
     pub fn keep(mut self, events: usize) -> Self {
         self.keep = events.max(1);
         self
@@ -120,10 +134,19 @@ fn count_loop(path: Option<PathBuf>) -> u64 {
     *loops.entry(path).and_modify(|count| *count += 1).or_insert(1)
 }
 
-/// An observer that also takes lines of the program's output.
+/// What a text is that the program gives its trace.
+enum Fact {
+    /// A line that it has printed itself: where, and as part of which callback.
+    Printed(Option<Site>, Moment),
+    /// A line that nobody has printed.
+    Logged,
+    Program,
+    Token,
+}
+
+/// An observer that also takes texts from the program.
 trait Listener: Observer {
-    /// `printed` says whether the program has shown the line itself.
-    fn note(&self, line: &dyn Display, printed: bool);
+    fn hear(&self, fact: Fact, text: &dyn Display);
 }
 
 /// The loop's trace, if it has one.
@@ -136,19 +159,68 @@ fn listen(listener: impl Listener + 'static) {
     source::local::<Listening>(Rc::default).0.get_or_init(|| listener);
 }
 
-fn tell(line: &dyn Display, printed: bool) {
+fn tell(fact: Fact, text: &dyn Display) {
     if LoopId::current().is_some() {
-        source::local::<Listening>(Rc::default).0.get().inspect(|trace| trace.note(line, printed));
+        source::local::<Listening>(Rc::default).0.get().inspect(|trace| trace.hear(fact, text));
     }
 }
 
 /// Shows a line that the program has printed in this loop's trace file, under the callback that is
-/// running. It keeps 1,000 characters, and does nothing if there is no such file.
+/// running. It keeps 1,000 characters and marks a cut, and does nothing if there is no such file.
+///
+/// ```
+/// #[track_caller]
+/// fn say(line: &str) {
+///     println!("{line}");
+///     nodeloop::trace::note(line);
+/// }
+/// nodeloop::block_on(async { say("ready") });
+/// ```
+#[track_caller]
 pub fn note(line: impl Display) {
-    tell(&line, true);
+    if let Some(moment) = moment() {
+        note_from(line, Some(Location::caller().into()), moment);
+    }
+}
+
+/// As [`note`], for a host. It gives the line of its script that printed, and a [`moment`] of the
+/// callback that the text is about: for an unhandled rejection, the one that rejected.
+///
+/// ```
+/// use nodeloop::observe::{Site, moment};
+///
+/// nodeloop::block_on(async {
+///     if let Some(rejected) = moment() {
+///         nodeloop::immediate().await;
+///         let site = Site { file: "app.js".into(), line: 7 };
+///         nodeloop::trace::note_from("Uncaught Error", Some(site), rejected);
+///     }
+/// });
+/// ```
+pub fn note_from(line: impl Display, site: Option<Site>, moment: Moment) {
+    tell(Fact::Printed(site, moment), &line);
+}
+
+/// Names the program in this loop's trace file, in place of the executable. A host names its script.
+///
+/// ```
+/// nodeloop::block_on(async { nodeloop::trace::set_program("app.js") });
+/// ```
+pub fn set_program(name: impl Display) {
+    tell(Fact::Program, &name);
+}
+
+/// Has this loop's trace file show the token that repeats the run. An explorer's replay sets its own,
+/// so this is for a host whose tokens have more in them.
+///
+/// ```
+/// nodeloop::block_on(async { nodeloop::trace::set_token("fast-s5") });
+/// ```
+pub fn set_token(token: impl Display) {
+    tell(Fact::Token, &token);
 }
 
 /// As [`note`], for a line that nobody has printed, and so one that stderr shows too.
 pub(crate) fn logged(line: &str) {
-    tell(&line, false);
+    tell(Fact::Logged, &line);
 }

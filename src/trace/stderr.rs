@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt::{Arguments, Display};
 use std::time::Duration;
 
-use super::Listener;
+use super::{Fact, Listener};
 use crate::diagnostics::describe;
 use crate::observe::{Callback, Event, Observer};
 
@@ -104,8 +104,8 @@ impl Observer for StderrTrace {
 }
 
 impl Listener for StderrTrace {
-    fn note(&self, line: &dyn Display, printed: bool) {
-        if !printed {
+    fn hear(&self, fact: Fact, line: &dyn Display) {
+        if let Fact::Logged = fact {
             self.say(format_args!("          > {line}"));
         }
     }

@@ -3,13 +3,14 @@
 use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use nodeloop::testing::{Explorer, Log};
+use nodeloop::testing::{Explorer, Log, busy_wait};
 use nodeloop::trace::{Trace, note};
 use nodeloop::{Builder, host, immediate, set_immediate};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-use crate::{AWKWARD, names, of, program, read_json, site, traced};
+use crate::unfinished::{held, interrupted, interval_site};
+use crate::{AWKWARD, ms, names, of, parse, program, read_json, site, traced};
 
 fn record(run: impl FnOnce(Trace)) -> Value {
     let folder = tempdir().unwrap();
@@ -121,6 +122,7 @@ fn only_the_latest_events_are_kept() {
     assert_eq!(trace["otherData"]["droppedEvents"], 3 + 9 * 1000 + 1 - 50);
     assert_eq!(of(&trace, "callback").last().unwrap()["args"]["number"], 1001);
     assert_eq!(names(&trace, "note"), ["é".repeat(1000)]);
+    assert_eq!(of(&trace, "note")[0]["args"]["cut"], 4000);
 }
 
 #[test]
@@ -139,7 +141,7 @@ fn an_explorer_traces_a_replay_but_not_its_search() {
     let trace = record(|trace| {
         let explorer = Explorer::from(Builder::new().trace(trace));
         let race = async |log: Log| {
-            nodeloop::set_timeout(crate::ms(0), log.later("timeout"));
+            nodeloop::set_timeout(ms(0), log.later("timeout"));
             set_immediate(log.later("immediate"));
         };
         explorer.replay(&explorer.explore(race)[1].token, race);
@@ -188,9 +190,78 @@ fn the_file_is_kept_up_to_date_while_a_callback_hangs() {
     traced(Trace::file(&path).unwrap()).block_on(async {
         note("so far");
         let has_note = (0..3000).any(|_| {
-            std::thread::sleep(crate::ms(10));
+            std::thread::sleep(ms(10));
             names(&read_json(&path), "note") == ["so far"]
         });
         assert!(has_note && names(&read_json(&path), "exit") == ["still running"]);
     });
+}
+
+#[test]
+fn main_lies_inside_its_phase_though_it_takes_no_time() {
+    let trace = record(|trace| traced(trace).block_on(async {}));
+    let [phase, main] = ["phase", "callback"].map(|category| {
+        let [began, length] = ["ts", "dur"].map(|it| of(&trace, category)[0][it].as_f64().unwrap());
+        (began, began + length)
+    });
+    assert!(phase.0 < main.0 && main.1 < phase.1, "{main:?} in {phase:?}");
+}
+
+#[test]
+fn the_slowest_callbacks_outlast_the_others() {
+    let trace = record(|trace| {
+        traced(trace.keep(8)).block_on(async {
+            // The lengths from 1 to 100, shuffled, and then some that fill the trace.
+            for length in (1..=100).map(|it| it * 37 % 101).chain([0; 5]) {
+                immediate().await;
+                busy_wait(ms(length));
+            }
+        });
+    });
+    let lengths =
+        of(&trace, "callback").into_iter().map(|it| it["dur"].as_f64().unwrap() as u64 / 1000);
+    let mut lengths: Vec<_> = lengths.filter(|length| *length > 0).collect();
+    lengths.sort();
+    assert_eq!(lengths, Vec::from_iter(81..=100));
+}
+
+#[test]
+fn a_callback_that_has_not_returned_is_kept_with_its_time_however_much_it_prints() {
+    let trace = interrupted("json", |trace| {
+        Builder::new().trace(trace.trace().keep(10)).block_on(async {
+            immediate().await;
+            (0..100).for_each(note);
+            trace.wait_for(|now| {
+                of(now, "callback")
+                    .iter()
+                    .any(|it| it["args"]["number"] == 2 && it["dur"].as_f64() > Some(3e5))
+            });
+        });
+    });
+    let trace = parse(&trace);
+    assert_eq!(names(&trace, "callback").last(), Some(&"immediate"));
+    assert_eq!(of(&trace, "exit")[0]["args"]["callback"], 2);
+}
+
+#[test]
+fn what_holds_the_loop_is_listed_whether_it_sleeps_or_never_does() {
+    for is_busy in [false, true] {
+        let trace = parse(&held("json", is_busy));
+        let holders = of(&trace, "holding");
+        let interval = holders.iter().find(|it| it["name"] == "set_interval").unwrap();
+        assert_eq!(interval["args"]["site"], interval_site());
+    }
+}
+
+#[test]
+fn an_unhandled_rejection_is_put_down_to_the_callback_that_rejected() {
+    let trace = record(|trace| {
+        traced(trace).block_on(async {
+            nodeloop::on_uncaught(|_| {});
+            nodeloop::queue_tick(|| drop(nodeloop::Promise::<(), _>::reject("no")));
+            nodeloop::queue_microtask(|| {});
+        });
+    });
+    assert!(names(&trace, "note")[0].starts_with("unhandled rejection at "));
+    assert_eq!(of(&trace, "note")[0]["args"]["callback"], 2);
 }

@@ -1,10 +1,13 @@
 //! The trace, in its three forms.
 
+mod browser;
 #[path = "../support/mod.rs"]
 mod common;
 mod events;
 mod page;
 mod process;
+mod reasons;
+mod unfinished;
 
 use std::path::Path;
 
@@ -39,7 +42,13 @@ fn traced(trace: Trace) -> Builder {
 }
 
 fn read_json(path: impl AsRef<Path>) -> Value {
-    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+    parse(&std::fs::read_to_string(path).unwrap())
+}
+
+/// The events of a trace in either format.
+fn parse(text: &str) -> Value {
+    let json = &text[text.find(r#"{"otherData""#).unwrap()..];
+    serde_json::from_str(json.split("</script>").next().unwrap()).unwrap()
 }
 
 /// The events of one category.

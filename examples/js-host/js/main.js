@@ -16,7 +16,7 @@ function require(path) {
   return /** @type {any} */ (module.exports);
 }
 
-const { place } = require('./stack');
+const { place, thrownAt } = require('./stack');
 const { addMissing } = require('./missing');
 const { awaiting, iterating, queueMicrotask: queueJob } = require('./context');
 const { BUILT_IN_NAMES, hooks: moduleHooks, imported, importing } = require('./modules');
@@ -88,4 +88,5 @@ module.exports = {
   ...hooks,
   ...moduleHooks,
   site: place,
+  thrownAt,
 };

@@ -44,4 +44,10 @@ function place(calls = currentCalls()) {
   return call && [call.getFileName() ?? '', call.getLineNumber()];
 }
 
-module.exports = { currentCalls, place };
+/** The file and line at which an error was made. @param {any} error @returns {Place | undefined} */
+function thrownAt(error) {
+  const [, file, line] = /\n {4}at (?:.*? \()?(.+):(\d+):\d+/.exec(error?.stack) ?? [];
+  return file ? [file, Number(line)] : undefined;
+}
+
+module.exports = { currentCalls, place, thrownAt };

@@ -2,12 +2,13 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{HashMap, VecDeque};
+use std::path::Path;
 use std::rc::Rc;
 use std::time::SystemTime;
 
 use nodeloop::host::{self, DrainHook};
 use nodeloop::observe::{self, Moment, Site};
-use nodeloop::{Loop, on_before_exit, on_exit, on_uncaught};
+use nodeloop::{Loop, on_before_exit, on_exit, on_uncaught, trace};
 use rquickjs::convert::List;
 use rquickjs::function::IntoArgs;
 use rquickjs::{
@@ -52,7 +53,8 @@ impl Script {
             .with(|ctx| engine.hook(&ctx, "isModule", ()).catch(&ctx).unwrap_or(false));
         let main = || {
             engine.join_loop();
-            engine.call(|ctx| engine.hook(ctx, "main", ()));
+            trace::set_program(&self.argv[0]);
+            engine.call_hook("main");
         };
         if is_module {
             event_loop.enter_module(main)
@@ -64,6 +66,13 @@ impl Script {
         drop(event_loop);
         engine.call(|ctx| engine.hook(ctx, "exitCode", ()).map(|code| engine.code.set(Some(code))));
         engine.code.get().unwrap_or(1)
+    }
+
+    /// The script's first line.
+    fn top(&self) -> Site {
+        let path = Path::new(&self.argv[0]);
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
+        Site { file: path.to_string_lossy().into_owned().into(), line: 1 }
     }
 }
 
@@ -151,9 +160,16 @@ impl Engine {
             });
         });
         let engine = self.clone();
-        on_before_exit(move || engine.call(|ctx| engine.hook(ctx, "beforeExit", ())));
+        on_before_exit(move || engine.call_hook("beforeExit"));
         let engine = self.clone();
-        on_exit(move |_| engine.call(|ctx| engine.hook(ctx, "exit", ())));
+        on_exit(move |_| engine.call_hook("exit"));
+    }
+
+    /// Runs a hook as a whole callback, which a trace puts down to the script and not to this file.
+    fn call_hook(&self, name: &'static str) {
+        let site = self.script.is_traced.then(|| self.script.top());
+        site.iter().for_each(|site| observe::rename(name, site.clone()));
+        self.call_from(Origin { site, ..Origin::default() }, |ctx| self.hook(ctx, name, ()));
     }
 
     /// Runs JavaScript that nothing in the script has scheduled.
@@ -185,7 +201,13 @@ impl Engine {
     /// Has the loop call `on_uncaught` once this callback has returned.
     pub fn throw<'js>(&self, ctx: &Ctx<'js>, value: Value<'js>, is_rejection: bool) {
         if !self.has_exited() {
-            let origin = Origin { culprit: self.speaker(), ..self.jobs.origin.borrow().clone() };
+            let mut origin =
+                Origin { culprit: self.speaker(), ..self.jobs.origin.borrow().clone() };
+            if self.script.is_traced {
+                let place =
+                    self.hook(ctx, "thrownAt", (&value,)).inspect_err(|_| drop(ctx.catch()));
+                origin.site = place.ok().flatten().map(site_at).or(origin.site);
+            }
             let value = Persistent::save(ctx, value);
             self.thrown.borrow_mut().push_back((value, is_rejection, origin));
             host::throw(Box::new(Thrown));
@@ -212,7 +234,9 @@ impl Engine {
     /// In a trace, the line of the script that is running. If only built-in code is, it is the line
     /// that scheduled that.
     pub fn site(&self, ctx: &Ctx<'_>) -> Option<Site> {
-        observe::moment()?;
+        if !self.script.is_traced {
+            return None;
+        }
         let place = self.hook(ctx, "site", ()).inspect_err(|_| drop(ctx.catch())).ok().flatten();
         place.map(site_at).or_else(|| self.jobs.origin.borrow().site.clone())
     }

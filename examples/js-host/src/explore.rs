@@ -111,9 +111,11 @@ pub fn explore(script: &Script, builder: &Builder) -> Result<i32, Box<dyn Error>
 /// Runs the order that `token` names.
 pub fn replay(script: &Script, builder: Builder, token: &str) -> Result<i32, Box<dyn Error>> {
     let script = Script { is_typical: token.starts_with(TYPICAL), ..script.clone() };
-    let (token, mut code): (Token, _) = (token.strip_prefix(TYPICAL).unwrap_or(token).parse()?, 1);
-    let order = Explorer::from(builder)
-        .replay_loop(&token, |event_loop, _| code = script.run(event_loop, None));
+    let (plain, mut code): (Token, _) = (token.strip_prefix(TYPICAL).unwrap_or(token).parse()?, 1);
+    let order = Explorer::from(builder).replay_loop(&plain, |event_loop, _| {
+        nodeloop::trace::set_token(token);
+        code = script.run(event_loop, None);
+    });
     match order.ending {
         Ending::Exit(_) => Ok(code),
         other => Err(format!("the replay was cut short: {other}").into()),

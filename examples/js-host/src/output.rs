@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use nodeloop::testing::Log;
-use nodeloop::trace;
 
 use crate::pace::Pace;
 
@@ -37,7 +36,6 @@ impl Output {
     pub fn print(&self, text: &str, is_error: bool, pace: &Pace) -> io::Result<()> {
         pace.printed();
         let Some(capture) = &self.capture else {
-            trace::note(text.trim_end_matches('\n'));
             let out: &mut dyn Write = if is_error { &mut io::stderr() } else { &mut io::stdout() };
             return out.write_all(text.as_bytes()).and_then(|()| out.flush());
         };

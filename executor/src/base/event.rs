@@ -21,6 +21,8 @@ pub struct Callback {
     pub phase: Phase,
     /// Whether it is a tick, a microtask or an engine's job, and so part of a drain.
     pub in_drain: bool,
+    /// Whether it is a tick.
+    pub is_tick: bool,
     /// When it began.
     pub began: Duration,
     /// How long before that it was scheduled.
@@ -35,6 +37,13 @@ pub struct Moment {
     /// The callback's number.
     pub(crate) callback: Option<u64>,
     pub(crate) at: Duration,
+}
+
+impl Moment {
+    /// The number of the callback that was running, if one was.
+    pub fn callback(self) -> Option<u64> {
+        self.callback
+    }
 }
 
 /// What an [`Observer`] is told.

@@ -6,6 +6,7 @@ use crate::base::event::{Callback, Event, Moment};
 use crate::base::site::Site;
 use crate::run::guard::guarded;
 use crate::state::observers::{Origin, Trigger};
+use crate::state::ring::DrainQueue;
 use crate::state::{Core, OBSERVED};
 
 #[inline(always)]
@@ -53,6 +54,7 @@ pub(crate) fn callback_begins(core: &Core, trigger: Trigger) {
         observers.forget(&trigger).unwrap_or_else(|| unknown_origin(core, trigger.clone(), began));
     let number = observers.next_number();
     let in_drain = matches!(trigger, Trigger::Item(..) | Trigger::EngineJob(..));
+    let is_tick = matches!(trigger, Trigger::Item(DrainQueue::Tick, _));
     if let Trigger::Op(_) = trigger {
         // If it fires again, as an interval does, this run is what scheduled that one.
         let moment = Moment { callback: Some(number), at: began };
@@ -60,7 +62,8 @@ pub(crate) fn callback_begins(core: &Core, trigger: Trigger) {
     }
     let (phase, parent, waited) =
         (core.phase.get(), moment.callback, began.saturating_sub(moment.at));
-    let callback = Callback { number, kind, site, parent, phase, in_drain, began, waited, due };
+    let callback =
+        Callback { number, kind, site, parent, phase, in_drain, is_tick, began, waited, due };
     tell(core, began, Event::Begin(&callback));
     observers.push_running(callback);
 }

@@ -192,6 +192,11 @@ impl Explorer {
     /// As [`replay`](Self::replay), for a host that drives the [`Loop`] itself.
     #[track_caller]
     pub fn replay_loop(&self, token: &Token, program: impl FnOnce(Loop, Log)) -> Order {
+        let program = |event_loop, log| {
+            #[cfg(feature = "trace")]
+            crate::trace::set_token(token);
+            program(event_loop, log);
+        };
         run::run(&self.loops(), token, self.max_callbacks, Purpose::Replay, program).order
     }
 

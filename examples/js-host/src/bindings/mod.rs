@@ -7,10 +7,13 @@ mod net;
 mod process;
 mod scheduling;
 
+use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::rc::{Rc, Weak};
 
-use nodeloop::observe::attribute;
+use nodeloop::JoinHandle;
+use nodeloop::observe::{Site, attribute};
 use rquickjs::{Ctx, Function, IntoJs, Object, Persistent, Result, TypedArray, Undefined, Value};
 
 use crate::engine::Engine;
@@ -56,18 +59,26 @@ impl Link {
             (Persistent::save(&ctx, function), engine.output.number_callback());
         let (frame, site) = (engine.jobs.origin.borrow().frame.clone(), engine.site(&ctx));
         let origin = Origin { frame, site: site.clone(), culprit: None };
-        let callback = Callback { function, number, origin, engine };
-        match site {
-            Some(site) => attribute(kind, || site, || start(callback)),
-            None => start(callback),
-        }
+        let callback = Callback { function, number, kind, origin, engine };
+        attribute_to(kind, &site, || start(callback))
     }
 }
 
+/// Only a traced script has a `site`.
+fn attribute_to<R>(kind: &'static str, site: &Option<Site>, schedule: impl FnOnce() -> R) -> R {
+    match site {
+        Some(site) => attribute(kind, || site.clone(), schedule),
+        None => schedule(),
+    }
+}
+
+/// A function of the script's that the loop is to call.
 #[derive(Clone)]
 struct Callback {
     function: Persistent<Function<'static>>,
     number: u64,
+    /// What a trace calls it.
+    kind: &'static str,
     origin: Origin,
     engine: Rc<Engine>,
 }
@@ -89,10 +100,19 @@ impl Callback {
         self,
         operation: impl Future<Output = io::Result<T>> + 'static,
     ) {
-        nodeloop::spawn_eager(async move {
+        self.spawn(async move |callback| {
             let result = operation.await;
-            self.call_with(|ctx| outcome(ctx, result));
+            callback.call_with(|ctx| outcome(ctx, result));
         });
+    }
+
+    /// Runs `work` as a task. A trace puts all that it waits for down to the script's line.
+    fn spawn(self, work: impl AsyncFnOnce(Callback) + 'static) -> JoinHandle<()> {
+        let (kind, site) = (self.kind, self.origin.site.clone());
+        nodeloop::spawn_eager(async move {
+            let mut work = pin!(work(self));
+            poll_fn(|cx| attribute_to(kind, &site, || work.as_mut().poll(cx))).await;
+        })
     }
 }
 

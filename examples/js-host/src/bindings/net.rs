@@ -10,7 +10,6 @@ use std::task::{Context, Poll};
 
 use futures_lite::{AsyncRead, AsyncWrite};
 use nodeloop::net::{TcpListener, TcpStream};
-use nodeloop::spawn_eager;
 use rquickjs::function::Func;
 use rquickjs::{Ctx, IntoJs, Object, Result, Value};
 
@@ -21,7 +20,10 @@ pub fn bind<'js>(host: &Object<'js>, link: &Link) -> Result<()> {
     let listen = move |ctx: Ctx<'js>, port: u16, f| {
         let server = TcpListener::bind((Ipv4Addr::LOCALHOST, port).into()).and_then(|listener| {
             let port = listener.local_addr()?.port();
-            let task = l.schedule("connection", f, |f| spawn_eager(accept(listener, f, l.clone())));
+            let link = l.clone();
+            let task = l.schedule("server.listen", f, |f| {
+                f.spawn(async |f| accept(listener, f, link).await)
+            });
             Ok(Server { port, task })
         });
         outcome(&ctx, server)
@@ -109,7 +111,10 @@ impl<'js> IntoJs<'js> for Socket {
     fn into_js(self, ctx: &Ctx<'js>) -> Result<Value<'js>> {
         let object = Object::new(ctx.clone())?;
         let s = self.clone();
-        let read = move |f| s.1.schedule("data", f, |f| drop(spawn_eager(s.clone().read(f))));
+        let read = move |f| {
+            let socket = s.clone();
+            s.1.schedule("data", f, |f| drop(f.spawn(async |f| socket.read(f).await)))
+        };
         object.set("read", Func::from(read))?;
         let s = self.clone();
         let write = move |bytes, f| {

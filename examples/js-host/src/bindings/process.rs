@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use nodeloop::trace;
 use rquickjs::function::Func;
 use rquickjs::{Ctx, Object, Result};
 
@@ -35,8 +36,11 @@ pub fn bind<'js>(host: &Object<'js>, link: &Link) -> Result<()> {
         move |ctx: Ctx<'js>, reason, is_rejection| l.engine().throw(&ctx, reason, is_rejection);
     host.set("throw", Func::from(throw))?;
     let l = link.clone();
-    let print = move |text: String, is_error| {
+    let print = move |ctx: Ctx<'js>, text: String, is_error| {
         let engine = l.engine();
+        if let Some(speaker) = engine.speaker().filter(|_| !engine.has_exited()) {
+            trace::note_from(text.trim_end_matches('\n'), engine.site(&ctx), speaker);
+        }
         if !engine.has_exited() && engine.output.print(&text, is_error, &engine.pace).is_err() {
             engine.exit(1);
         }

@@ -3,6 +3,7 @@
 mod api;
 mod files;
 mod loading;
+mod traces;
 
 use std::fs;
 use std::io::Write;
