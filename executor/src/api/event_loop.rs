@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
-use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread;
@@ -121,7 +120,7 @@ impl Loop {
         let (mut f, mut result) = (Some(f), None);
         let mut body = || result = f.take().map(|f| f());
         self.drive(|core| {
-            tokio::block_on(core, pin!(async { script::run(core, site, is_module, &mut body) }));
+            tokio::block_on(core, async { script::run(core, site, is_module, &mut body) });
         });
         // The host has to work out its next deadline again.
         if self.id.is_current() {
@@ -153,7 +152,7 @@ impl Loop {
 
     #[track_caller]
     fn turn(&self, mode: Mode) -> bool {
-        self.drive(|core| tokio::block_on(core, pin!(turn::run(core, mode)))).unwrap_or(false)
+        self.drive(|core| tokio::block_on(core, turn::run(core, mode))).unwrap_or(false)
     }
 
     /// Makes the current or the next run return at the end of its turn, without sleeping: `uv_stop`.

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
-use std::pin::pin;
 use std::process;
 use std::task::{Poll, ready};
 use std::time::Instant;
@@ -112,17 +111,20 @@ impl Loop {
             let is_shared = core.tokio.is_hosted() && role == Role::Library;
             core.ending.parks_main.set(role.owns_the_process() || is_shared);
             tokio::insist_on_own_runtime(core);
-            let life = async {
-                script::run(core, site, self.script.is_module, &mut || {
-                    let (id, first_poll) = add_main(core);
-                    core.tasks.mark_main(*main.insert(id));
-                    task::run_wake(core, first_poll);
-                });
-                while turn::run(core, Mode::Default).await {}
-                exit::wind_up(core, 0);
-                main.into_iter().for_each(|id| task::abort(core, id));
-            };
-            tokio::block_on(core, pin!(life));
+            tokio::block_on(
+                core,
+                #[inline(always)]
+                async {
+                    script::run(core, site, self.script.is_module, &mut || {
+                        let (id, first_poll) = add_main(core);
+                        core.tasks.mark_main(*main.insert(id));
+                        task::run_wake(core, first_poll);
+                    });
+                    while turn::run(core, Mode::Default).await {}
+                    exit::wind_up(core, 0);
+                    main.into_iter().for_each(|id| task::abort(core, id));
+                },
+            );
         })
     }
 }
@@ -134,6 +136,7 @@ fn after_return(core: &Core, code: i32, is_unstoppable: Option<fn() -> bool>) {
         guard::halt(core, code);
     } else if is_unstoppable.is_some_and(|ask| ask()) {
         core.ending.unstoppable_since.set(Some(Instant::now()));
+        core.ending.is_timing.set(true);
     }
 }
 

@@ -35,6 +35,7 @@ pub(crate) fn due_at(core: &Core, hold: Hold) -> Option<Instant> {
             None
         }
     };
+    ending.is_timing.set(ending.quiet_since.get().or(ending.unstoppable_since.get()).is_some());
     let since = quiet_since.into_iter().chain(ending.unstoppable_since.get()).min()?;
     (hold.is_alive() && !ending.has_given_notice.get()).then(|| since + NOTICE_AFTER)
 }

@@ -33,6 +33,8 @@ pub(crate) struct Ending {
     pub quiet_since: Cell<Option<Instant>>,
     /// When main returned, if another library was catching the signals that end a program.
     pub unstoppable_since: Cell<Option<Instant>>,
+    /// One of those two may be set. It spares an ordinary turn looking at both.
+    pub is_timing: Cell<bool>,
     /// A loop gives one notice at most.
     pub has_given_notice: Cell<bool>,
     /// In a test: for how long, in real time, virtual time may pass for background work alone.
@@ -53,6 +55,7 @@ impl Ending {
             works_for_test: Cell::new(None),
             quiet_since: Cell::new(None),
             unstoppable_since: Cell::new(None),
+            is_timing: Cell::new(false),
             has_given_notice: Cell::new(false),
             grace: Cell::new(None),
             deserted_since: Cell::new(None),
@@ -69,14 +72,9 @@ impl Ending {
         self.parks_main.set(false);
         self.quiet_since.set(None);
         self.unstoppable_since.set(None);
+        self.is_timing.set(false);
         self.has_given_notice.set(false);
         self.grace.set(grace);
         self.deserted_since.set(None);
-    }
-
-    /// Whether a notice may come due.
-    #[inline(always)]
-    pub fn is_timing(&self) -> bool {
-        self.quiet_since.get().is_some() | self.unstoppable_since.get().is_some()
     }
 }

@@ -64,7 +64,6 @@ impl Table {
     }
 
     /// The op has changed in a way that may make it hold the loop.
-    #[inline(always)]
     fn reconsider(&mut self, id: OpId) {
         let entry = &mut self.entries[id.index()];
         if entry.is(DISMISSED) {
@@ -234,7 +233,9 @@ impl Ops {
         let mut table = self.table.borrow_mut();
         let entry = table.set_state(id, state);
         let known_by = (entry.kind, entry.site);
-        table.reconsider(id);
+        if entry.is(DISMISSED) {
+            table.reconsider(id);
+        }
         known_by
     }
 
@@ -327,7 +328,7 @@ impl Ops {
             table.set_state(id, State::Void);
         } else if cancel.is_some() {
             table.set_state(id, State::Idle);
-        } else {
+        } else if state == State::Waiting {
             // It stays with its source, and now holds the loop for nobody in particular.
             table.reconsider(id);
         }

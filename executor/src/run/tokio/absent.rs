@@ -1,6 +1,6 @@
 //! Takes the place of `mod.rs` without the feature `tokio`: a loop that never lends its thread.
 
-use std::pin::Pin;
+use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
 use crate::state::Core;
@@ -15,8 +15,8 @@ impl Lender {
 }
 
 #[inline(always)]
-pub(crate) fn block_on<T>(_: &Core, future: Pin<&mut impl Future<Output = T>>) -> T {
-    match future.poll(&mut Context::from_waker(Waker::noop())) {
+pub(crate) fn block_on<T>(_: &Core, future: impl Future<Output = T>) -> T {
+    match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(output) => output,
         Poll::Pending => unreachable!("only a loan to tokio waits"),
     }

@@ -16,7 +16,9 @@
 pub mod lend;
 pub mod wait;
 
-use std::pin::Pin;
+pub(crate) use wait::Lender;
+
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
@@ -24,7 +26,6 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::Instant;
 
 use crate::run::guard::{fail_with, guarded};
-pub(crate) use crate::run::tokio::wait::Lender;
 use crate::state::tasks::Cause;
 use crate::state::tokio::clock::pause_if_virtual;
 use crate::state::{Core, current};
@@ -61,10 +62,10 @@ pub(crate) fn insist_on_own_runtime(core: &Core) {
 
 /// Runs `future`, inside the loop's runtime if it has one. It may wait only through [`lend::lend`].
 #[inline(always)]
-pub(crate) fn block_on<T>(core: &Core, future: Pin<&mut impl Future<Output = T>>) -> T {
+pub(crate) fn block_on<T>(core: &Core, future: impl Future<Output = T>) -> T {
     match own_runtime(core) {
-        Some(runtime) => block_on_runtime(core, &runtime, future),
-        None => match future.poll(&mut Context::from_waker(Waker::noop())) {
+        Some(runtime) => block_on_runtime(core, &runtime, pin!(future)),
+        None => match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(output) => output,
             Poll::Pending => unreachable!("only a loan to tokio waits"),
         },
