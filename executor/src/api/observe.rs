@@ -35,7 +35,7 @@ pub fn rename(kind: &'static str, site: Site) {
 /// Has observers see what `schedule` schedules as `kind`, made at `site`.
 ///
 /// It is for code that schedules on behalf of other code, as a promise or a script host does.
-/// `site` is called only if there is an observer.
+/// `site` is called only if there is an observer, and then `active_resources` uses both too.
 #[inline(always)]
 pub fn attribute<R>(
     kind: &'static str,

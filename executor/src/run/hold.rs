@@ -163,6 +163,7 @@ pub(crate) fn list_resources(core: &Core) -> (Vec<Resource>, Vec<Resource>) {
     let has_outside = || core.tokio.is_hosted() || core.outside.has_threads();
     let wakers_hold = heeds_wakers(core) && core.tasks.any_kept_in_foreground() && has_outside();
     let (mut holding, others) = core.tasks.list(wakers_hold);
-    holding.extend(core.ops.list_holding(|op| is_wanted(core, op)));
+    let ops = core.ops.list_holding(|op| is_wanted(core, op)).into_iter();
+    holding.extend(ops.map(|(index, own)| core.observers.name_of(index).unwrap_or(own)));
     (holding, others)
 }

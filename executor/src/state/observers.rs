@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::base::event::{Callback, Moment, Observer};
 use crate::base::ids::OpId;
-use crate::base::site::{Caller, Site};
+use crate::base::site::{Caller, Resource, Site};
 use crate::state::clock::LoopClock;
 use crate::state::ring::DrainQueue;
 
@@ -101,6 +101,13 @@ impl Observers {
             }
             _ => {}
         }
+    }
+
+    /// What observers call the op at this index. It differs from its own name after `observe::attribute`.
+    pub fn name_of(&self, index: usize) -> Option<Resource> {
+        let ops = self.ops.borrow();
+        let origin = ops.get(index)?.as_ref()?;
+        Some(Resource { kind: origin.kind, site: origin.site.clone()? })
     }
 
     #[cold]

@@ -171,11 +171,14 @@ impl Ops {
         table.holders.truncate(table.entries.len());
     }
 
-    pub fn list_holding(&self, is_wanted: impl Fn(&OpEntry) -> bool) -> Vec<Resource> {
+    /// Each op that holds the loop, and its index.
+    pub fn list_holding(&self, is_wanted: impl Fn(&OpEntry) -> bool) -> Vec<(usize, Resource)> {
         let table = self.table.borrow();
-        let holds = |entry: &&OpEntry| entry.may_hold() && is_wanted(entry);
-        let holding = table.entries.iter().filter(holds);
-        holding.map(|entry| Resource { kind: entry.kind.name, site: entry.site.into() }).collect()
+        let holding =
+            table.entries.iter().enumerate().filter(|(_, op)| op.may_hold() && is_wanted(op));
+        holding
+            .map(|(index, op)| (index, Resource { kind: op.kind.name, site: op.site.into() }))
+            .collect()
     }
 
     #[inline(always)]

@@ -57,3 +57,24 @@ fn output_has_its_own_line_and_an_error_belongs_to_the_callback_that_threw() {
     let about = &trace["otherData"];
     assert_eq!([&about["program"], &about["token"]], ["main.js", "n-s5"]);
 }
+
+#[test]
+fn what_holds_the_loop_has_the_scripts_line() {
+    // The script ends itself once the file has its server, which by then has accepted a client.
+    let script = "const fs = require('fs'), net = require('net');
+        const server = net.createServer((socket) => {
+          socket.destroy();
+          setInterval(() => {
+            const text = fs.readFileSync('out.json', 'utf8');
+            if (/holding.*setInterval/.test(text)) fs.writeFileSync('seen.json', text), process.exit();
+          }, 20);
+        });
+        server.listen(0, () => net.connect(server.address().port, '127.0.0.1'));
+        setTimeout(process.exit, 60000, 1).unref();";
+    let outcome = run(&["--trace", "out.json"], script);
+    let seen = std::fs::read(outcome.folder.path().join("seen.json")).unwrap();
+    let trace = serde_json::from_slice(&seen).unwrap();
+    let holders = Vec::from_iter(rows(&trace, "holding").map(|(row, _)| row));
+    assert!(holders.contains(&"server.listen at 9".into()), "{holders:?}");
+    assert!(holders.contains(&"setInterval at 4".into()), "{holders:?}");
+}
