@@ -207,7 +207,7 @@ impl<T> JoinSet<T> {
 
     /// Aborts every task. Each stays in the set, and gives `Aborted` unless it had ended.
     pub fn abort_all(&mut self) {
-        self.tasks.values().for_each(|task| task.abort_handle().abort());
+        self.tasks.values().for_each(JoinHandle::abort);
     }
 
     /// Aborts every task, and empties the set.

@@ -106,8 +106,10 @@ fn on_uncaught_sees_the_context_of_whatever_failed() {
         drop(STORE.run("file", || fs::remove_file("no such file")));
         STORE.run("post", Remote::new).post(|| panic!()).unwrap();
         set_immediate(|| panic!());
+        let task = STORE.run("task", || spawn_eager(async { panic!() }));
+        STORE.run("dropper", || drop(task));
     });
-    assert_eq!(seen.join(" "), "all file handler interval job none post rejected tick");
+    assert_eq!(seen.join(" "), "all file handler interval job none post rejected task tick");
 }
 
 #[test]
@@ -150,7 +152,7 @@ fn what_has_run_keeps_no_store() {
                 numbers.next().then(Option::unwrap),
             ];
             let waits = (never.0.clone().into_future(), spawn(immediate()));
-            (promises, numbers, waits, set_timeout(ms(1), || {}), set_immediate(|| {}))
+            (promises, numbers, waits, set_timeout(ms(1), || {}), set_timeout_mut(ms(1), || {}))
         });
         sleep(ms(5)).await;
         assert_eq!(Rc::strong_count(&value), 1);
@@ -186,4 +188,32 @@ fn a_long_chain_of_stores_and_promises_drops_on_a_small_stack() {
         });
     };
     thread::Builder::new().stack_size(256 << 10).spawn(run).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_task_is_dropped_in_its_own_context_whoever_ends_it() {
+    let seen = Log::record(async |log| {
+        let start = |name| {
+            let log = log.clone();
+            let guard = on_drop(move || log.push(store()));
+            STORE.run(name, || spawn(pending::<()>().map(|()| drop(guard))))
+        };
+        let (aborted, _left) = (start("aborted"), start("left at the end"));
+        STORE.run("aborter", || aborted.abort());
+    });
+    assert_eq!(seen, ["aborted", "left at the end"]);
+}
+
+#[test]
+fn the_context_around_a_loop_reaches_main_but_no_callback_that_has_none() {
+    let begin = |log: &Log| {
+        log.push(store());
+        let [tick, check] = [log.clone(), log.clone()].map(|log| move || log.push(store()));
+        nodeloop::AsyncContext::default().run(|| (queue_tick(tick), set_immediate(check)));
+    };
+    let expected = ["around", "none", "none"];
+    assert_eq!(STORE.run("around", || Log::record(async |log| begin(&log))), expected);
+    let (hosted, log) = (virtually().build(), Log::new());
+    STORE.run("around", || (hosted.enter(|| begin(&log)), hosted.run()));
+    assert_eq!(log.lines(), expected);
 }

@@ -371,7 +371,7 @@ fn select_takes_our_futures_as_they_are_and_each_gives_its_result_once() {
             (sleep(ms(1)), nodeloop::timeout_at(now() + ms(2), sleep(HOUR)));
         let (mut tick, mut hop, mut check) = (next_tick(), microtask(), immediate());
         let (mut promise, mut event) = (Promise::ok(()).into_future(), emitter.next_event());
-        let mut beat = beats.tick();
+        let (mut beat, mut task) = (beats.tick(), spawn(sleep(ms(4))));
         loop {
             log.push(futures::select! {
                 () = tick => "tick",
@@ -382,9 +382,13 @@ fn select_takes_our_futures_as_they_are_and_each_gives_its_result_once() {
                 _ = limit => "timeout",
                 () = beat => (emitter.emit(()), "interval").1,
                 () = event => "event",
+                () = task => "task",
                 complete => break,
             });
         }
     });
-    assert_eq!(order.join(" "), "tick microtask promise immediate sleep timeout interval event");
+    assert_eq!(
+        order.join(" "),
+        "tick microtask promise immediate sleep timeout interval event task"
+    );
 }

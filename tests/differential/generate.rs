@@ -33,6 +33,9 @@ pub fn generate(seed: u64, compat: Compat) -> Block {
         intervals: rng.f32() < 0.6,
         set_ref: modern && rng.f32() < 0.35,
         throw: modern && rng.f32() < 0.2,
+        storage: modern && rng.f32() < 0.75,
+        generators: modern && rng.f32() < 0.4,
+        remotes: modern && rng.f32() < 0.25,
         modern,
     };
     let delays = DELAYS[rng.usize(..DELAYS.len())];
@@ -61,6 +64,9 @@ struct Features {
     intervals: bool,
     set_ref: bool,
     throw: bool,
+    storage: bool,
+    generators: bool,
+    remotes: bool,
     modern: bool,
 }
 
@@ -100,6 +106,8 @@ struct Generator {
     promises: Vec<u32>,
     resolvers: Vec<u32>,
     futures: Vec<u32>,
+    generators: Vec<u32>,
+    remotes: Vec<u32>,
 }
 
 type Rule = fn(&mut Generator, Place) -> String;
@@ -155,6 +163,21 @@ impl Generator {
                 format!("busy_wait {}", g.pick(&[1, delay.max(1), delay + 1, 2 * delay + 1]))
             }),
             (true, 4, |g, _| g.label("log")),
+            (on.storage, if at.depth < 2 { 90 } else { 40 }, |g, at| {
+                let value = if g.chance(0.1) { 0 } else { g.new_slot() };
+                let inside = Place { in_task: false, may_throw: false, ..at };
+                format!("scope {} {value} {}", g.storage(), g.block("log", inside))
+            }),
+            (on.remotes, if self.remotes.is_empty() { 40 } else { 3 }, |g, at| {
+                let (slot, body) =
+                    (g.new_slot(), g.block("log", Place { may_throw: true, ..at.callback() }));
+                g.remotes.push(slot);
+                format!("remote {slot} {body}")
+            }),
+            (!self.remotes.is_empty(), 16, |g, _| {
+                let index = g.recent(g.remotes.len());
+                format!("post {}", g.remotes[index])
+            }),
         ]
     }
 
@@ -186,7 +209,7 @@ impl Generator {
             }),
             (some && !self.resolvers.is_empty(), 6, |g, _| {
                 let index = g.recent(g.resolvers.len());
-                // A promise that follows itself would be a `TypeError`.
+                // A promise that follows itself is a known difference: `catch` hears of it only in Node.
                 let (slot, source) = (g.resolvers[index], g.source());
                 format!("follow {slot} {}", if source == slot { 0 } else { source })
             }),
@@ -199,6 +222,20 @@ impl Generator {
                 format!("for_await {} {count} {taken} {{ {} }}", g.new_promise(), g.label("show"))
             }),
             (some, 18, Generator::combinator),
+            (self.features.generators, if self.generators.is_empty() { 60 } else { 6 }, |g, at| {
+                let (slot, count) = (g.new_slot(), g.rng.u8(0..=3));
+                g.generators.push(slot);
+                let inside =
+                    Place { in_task: g.features.tasks, loops: at.loops + 1, ..at.callback() };
+                format!("generator {slot} {count} {}", g.block("log", inside))
+            }),
+            (!self.generators.is_empty(), 50, |g, at| {
+                let index = g.recent(g.generators.len());
+                let (word, slot) =
+                    (g.pick(&["next", "next", "next", "close"]), g.generators[index]);
+                format!("{word} {} {slot} {}", g.new_promise(), g.derived("then", at))
+            }),
+            (some && self.features.throw, 12, |g, _| format!("unhandled {}", g.source())),
             // A chain of microtasks is a ruler against which hop counts show.
             (true, 8, |g, _| {
                 let links = 0..g.rng.u8(3..=6);
@@ -223,6 +260,10 @@ impl Generator {
                 format!("await {} {}", g.take_future(), g.label("log"))
             }),
             (at.in_task, 22, Generator::await_several),
+            (at.in_task && on.storage, 30, |g, at| {
+                let (storage, value, body) = (g.storage(), g.new_slot(), g.block("log", at.task()));
+                format!("await_scope {storage} {value} {body} {}", g.label("log"))
+            }),
             (at.in_task && on.intervals && at.loops < 2, 15, |g, at| {
                 let body = g.block("log", Place { loops: at.loops + 1, ..at.task() });
                 format!("interval {} {} {body}", g.pick(g.delays), g.rng.u8(2..=4))
@@ -348,6 +389,11 @@ impl Generator {
         let slot = self.new_slot();
         self.promises.push(slot);
         slot
+    }
+
+    /// Mostly the first storage, so that its scopes nest.
+    fn storage(&mut self) -> u8 {
+        u8::from(self.chance(0.2))
     }
 
     fn new_slot(&mut self) -> u32 {

@@ -10,31 +10,46 @@ use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all, ready, select_all};
 use nodeloop::testing::{Log, busy_wait};
 use nodeloop::{
-    Builder, Clock, Compat, Generator, ImmediateHandle, Promise, Resolver, TimerHandle, immediate,
-    interval, microtask, next_tick, now, on_uncaught, queue_microtask, queue_tick, set_immediate,
-    set_interval, set_timeout, set_timeout_mut, sleep, spawn, spawn_eager,
+    Builder, Clock, Compat, Generator, ImmediateHandle, Loop, Promise, Remote, Resolver,
+    TimerHandle, immediate, interval, microtask, next_tick, now, on_uncaught, queue_microtask,
+    queue_tick, set_immediate, set_interval, set_timeout, set_timeout_mut, sleep, spawn,
+    spawn_eager,
 };
 
 use crate::program::{Block, Statement};
+use crate::stores::{self, STORAGES, Stores};
 
-/// Keeps a timer that refreshes itself from running for ever.
-const MOST_REFRESHES: u32 = 3;
+/// Keeps a timer that refreshes itself, or a remote that posts to itself, from running for ever.
+const MOST_REPEATS: u32 = 3;
+
+thread_local! {
+    /// The bodies of the remotes, by their index, since what is posted has to be `Send`.
+    static POSTED: RefCell<Vec<Rc<dyn Fn()>>> = RefCell::default();
+}
 
 /// Runs `program` until the loop ends, and returns its log.
 pub fn run(program: &Block, compat: Compat) -> String {
     let event_loop = Builder::new().clock(Clock::Virtual).compat(compat).build();
-    let run = Run { began: now(), log: Log::new(), slots: Rc::default() };
+    let (slots, stores, tasks) = Default::default();
+    let run = Run { began: now(), log: Log::new(), slots, stores, tasks };
     event_loop.enter(|| {
         let handler = run.clone();
-        on_uncaught(move |panic| handler.emit(panic));
+        on_uncaught(move |panic| match panic.to_string() {
+            text if text.starts_with("unhandled rejection") => handler.emit("unhandled"),
+            text => handler.emit(text),
+        });
         spawn_eager(run.task(program));
     });
     // Only a fault reaches the limit, and then the logs differ.
     while event_loop.run_once() && now() - run.began < Duration::from_secs(10) {}
+    let mut log = run.log.lines().join(" ");
+    if run.finish_work(&event_loop) {
+        log = run.stores.note_leaks(log);
+    }
     drop(event_loop);
     // The slots' handlers own the slots.
-    drop(run.slots.take());
-    run.log.lines().join(" ")
+    drop((run.slots.take(), POSTED.take()));
+    log
 }
 
 #[derive(Clone)]
@@ -46,10 +61,17 @@ enum Handle {
 #[derive(Default)]
 struct Slots {
     handles: BTreeMap<u32, Handle>,
-    refreshes: BTreeMap<u32, u32>,
+    repeats: BTreeMap<u32, u32>,
     promises: BTreeMap<u32, Promise<i32, i32>>,
     resolvers: BTreeMap<u32, Resolver<i32, i32>>,
     futures: BTreeMap<u32, LocalBoxFuture<'static, ()>>,
+    generators: BTreeMap<u32, Rc<Generator<i32, i32>>>,
+    /// An index into `every_remote` and `POSTED`.
+    remotes: BTreeMap<u32, usize>,
+    // A slot may be filled again, but these keep all that were made.
+    every_remote: Vec<Option<Remote>>,
+    every_promise: Vec<Promise<i32, i32>>,
+    every_resolver: Vec<Resolver<i32, i32>>,
 }
 
 #[derive(Clone)]
@@ -57,6 +79,9 @@ struct Run {
     began: Instant,
     log: Log,
     slots: Rc<RefCell<Slots>>,
+    stores: Stores,
+    /// Each unfinished task has a clone of the inner `Rc`.
+    tasks: Rc<Rc<()>>,
 }
 
 fn ms(millis: u32) -> Duration {
@@ -70,7 +95,28 @@ fn digest(values: impl IntoIterator<Item = i32>) -> i32 {
 
 impl Run {
     fn emit(&self, label: impl std::fmt::Display) {
-        self.log.push(format_args!("{label}@{}", (now() - self.began).as_millis()));
+        let (stores, time) = (stores::suffix(), (now() - self.began).as_millis());
+        self.log.push(format_args!("{label}{stores}@{time}"));
+    }
+
+    /// Runs what the program has left waiting, while its promises, handles and generators are kept.
+    /// Returns whether all of it could finish, in which case no store is needed any more.
+    fn finish_work(&self, event_loop: &Loop) -> bool {
+        let mut logged = None;
+        while logged.replace(self.log.lines().len()) != logged {
+            event_loop.enter(|| {
+                let resolvers = std::mem::take(&mut self.slots.borrow_mut().every_resolver);
+                resolvers.iter().for_each(|resolver| resolver.resolve(0));
+                self.slots.borrow_mut().every_remote.fill(None);
+                // It holds the loop for the unreferenced timers.
+                set_timeout(ms(1000), || {});
+            });
+            let limit = now() + ms(1000);
+            while event_loop.run_once() && now() <= limit {}
+        }
+        let is_pending = |promise: &Promise<i32, i32>| format!("{promise:?}").contains("pending");
+        Rc::strong_count(&*self.tasks) == 1
+            && !self.slots.borrow().every_promise.iter().any(is_pending)
     }
 
     fn promise(&self, slot: u32) -> Promise<i32, i32> {
@@ -82,8 +128,11 @@ impl Run {
     }
 
     fn task(&self, body: &Block) -> impl Future<Output = ()> + use<> {
-        let (run, body) = (self.clone(), body.clone());
-        async move { run.await_each(&body, &mut 0).await }
+        let (run, body, token) = (self.clone(), body.clone(), Rc::clone(&*self.tasks));
+        async move {
+            let _unfinished = token;
+            run.await_each(&body, &mut 0).await;
+        }
     }
 
     /// Runs the statements of a task. `value` is what `show` logs.
@@ -95,6 +144,10 @@ impl Run {
                 "await" => _ = join_all(futures()).await,
                 "select" => *value = select_all(futures()).await.1 as i32,
                 "await_promise" => *value = self.promise(numbers[0]).await.unwrap_or_else(|e| -e),
+                "await_scope" => {
+                    let body = Box::pin(self.await_each(&statement.body, value));
+                    STORAGES[numbers[0] as usize].scope(self.stores.make(numbers[1]), body).await;
+                }
                 "interval" => {
                     let mut ticks = interval(ms(numbers[0]));
                     for _ in 0..numbers[1] {
@@ -132,12 +185,17 @@ impl Run {
             ("throw", ..) => resume_unwind(Box::new(slot.to_string())),
             ("queue_tick", ..) => queue_tick(self.callback(body)),
             ("queue_microtask", ..) => queue_microtask(self.callback(body)),
+            ("scope", ..) => self.stores.run(slot, argument, || _ = self.handler(body)(value)),
+            ("generator", ..) => self.add_generator(slot, argument as i32, body),
+            ("remote", ..) => self.add_remote(slot, body),
+            ("post", ..) => self.post(slot),
+            ("unhandled", ..) => _ = self.promise(slot).then(|value| value),
             ("drop", ..) => drop(self.take_future(slot)),
             ("clear", Some(Handle::Timer(timer)), _) => timer.clear(),
             ("clear", Some(Handle::Immediate(immediate)), _) => immediate.clear(),
             ("set_ref", Some(Handle::Timer(timer)), _) => timer.set_ref(argument == 1),
             ("set_ref", Some(Handle::Immediate(immediate)), _) => immediate.set_ref(argument == 1),
-            ("refresh", Some(Handle::Timer(timer)), _) => self.refresh(slot, &timer),
+            ("refresh", Some(Handle::Timer(timer)), _) if self.may_repeat(slot) => timer.refresh(),
             ("fulfil", _, Some(resolver)) => resolver.resolve(argument as i32),
             ("fail", _, Some(resolver)) => resolver.reject(argument as i32),
             ("follow", _, Some(resolver)) => resolver.follow(self.promise(argument)),
@@ -146,12 +204,42 @@ impl Run {
         }
     }
 
-    fn refresh(&self, slot: u32, timer: &TimerHandle) {
+    fn may_repeat(&self, slot: u32) -> bool {
         let mut slots = self.slots.borrow_mut();
-        let count = slots.refreshes.entry(slot).or_default();
+        let count = slots.repeats.entry(slot).or_default();
         *count += 1;
-        if *count <= MOST_REFRESHES {
-            timer.refresh();
+        *count <= MOST_REPEATS
+    }
+
+    /// A generator that calls `body` as an async function before each of its `count` values.
+    fn add_generator(&self, slot: u32, count: i32, body: &Block) {
+        let (run, body) = (self.clone(), body.clone());
+        let generator = Generator::new(async move |out| {
+            for number in 1..=count {
+                let Ok(()) = Promise::<()>::from_async(run.task(&body).map(Ok)).await;
+                run.emit(format_args!("yield{slot}"));
+                if !out.give(number).await {
+                    break;
+                }
+            }
+            run.emit(format_args!("return{slot}"));
+            Ok(())
+        });
+        self.slots.borrow_mut().generators.insert(slot, Rc::new(generator));
+    }
+
+    fn add_remote(&self, slot: u32, body: &Block) {
+        let slots = &mut *self.slots.borrow_mut();
+        slots.remotes.insert(slot, slots.every_remote.len());
+        slots.every_remote.push(Some(Remote::unreferenced()));
+        POSTED.with_borrow_mut(|bodies| bodies.push(Rc::new(self.callback(body))));
+    }
+
+    fn post(&self, slot: u32) {
+        let Some(index) = self.slots.borrow().remotes.get(&slot).copied() else { return };
+        let remote = self.slots.borrow().every_remote[index].clone();
+        if let Some(remote) = remote.filter(|_| self.may_repeat(slot)) {
+            remote.post(move || POSTED.with_borrow(|bodies| bodies[index].clone())()).unwrap();
         }
     }
 
@@ -165,6 +253,7 @@ impl Run {
             let promise = self.make_promise(statement);
             // No rejection is unhandled.
             promise.catch(|_| 0);
+            self.slots.borrow_mut().every_promise.push(promise.clone());
             self.slots.borrow_mut().promises.insert(slot, promise);
         }
     }
@@ -212,8 +301,15 @@ impl Run {
             "resolve" => Promise::resolve(numbers[1] as i32),
             "reject" => Promise::reject(numbers[1] as i32),
             "with_resolvers" => Promise::new(|resolver| {
-                _ = self.slots.borrow_mut().resolvers.insert(slot, resolver)
+                self.slots.borrow_mut().every_resolver.push(resolver.clone());
+                self.slots.borrow_mut().resolvers.insert(slot, resolver);
             }),
+            "next" | "close" => {
+                let generator = self.slots.borrow().generators.get(&numbers[1]).cloned();
+                let ask = if word == "next" { Generator::next } else { Generator::close };
+                let answer = generator.map_or_else(|| Promise::resolve(None), |it| ask(&it));
+                answer.then(|value| value.unwrap_or(0))
+            }
             "then" => source().then(handler),
             "catch" => source().catch(handler),
             "finally" => source().finally(self.callback(body)),

@@ -6,6 +6,7 @@ mod interpret;
 mod io;
 mod oracle;
 mod program;
+mod stores;
 mod suite;
 
 use std::collections::BTreeMap;
@@ -167,7 +168,7 @@ fn check_recording(node: &Node, suite: Suite, cases: &str) {
     let cases = fs::read_to_string(format!("{CORPUS}/{cases}")).unwrap();
     let named = cases.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
         let (name, text) = line.split_once(": ").expect("a case is `name: program`");
-        let is_modern = text.contains("set_ref") || text.contains("throw");
+        let is_modern = ["set_ref", "throw", "scope"].iter().any(|word| text.contains(word));
         (!is_modern || node.compat == Compat::Modern).then(|| (name.into(), Block::parse(text)))
     });
     let seeded = (0..RECORDED_SEEDS).map(|n| (format!("seed-{n}"), suite.generate(n)));

@@ -62,7 +62,7 @@ pub fn set_timeout(delay: Duration, f: impl FnOnce() + 'static) -> TimerHandle {
 /// On a thread with no loop.
 #[track_caller]
 pub fn set_timeout_mut(delay: Duration, f: impl FnMut() + 'static) -> TimerHandle {
-    TimerHandle::start(Op::repeating(&TIMEOUT_MUT, f), delay, OpId::arm)
+    TimerHandle::start(Op::refreshable(&TIMEOUT_MUT, f), delay, OpId::arm)
 }
 
 /// Runs `f` in the timers phase every `period`, until it is cleared: `setInterval`.
@@ -135,7 +135,7 @@ impl TimerHandle {
         self.op.update(move |id| {
             if !id.is_spent() {
                 pass::set(id, delay);
-                id.arm();
+                id.refresh();
             }
         });
     }

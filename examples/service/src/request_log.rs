@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
-use nodeloop::{AsyncLocalStorage, spawn_eager};
+use nodeloop::AsyncLocalStorage;
 
 static REQUEST: AsyncLocalStorage<u64> = AsyncLocalStorage::new();
 
@@ -17,8 +17,8 @@ pub fn log(line: impl Display) {
     }
 }
 
-/// The middleware that runs each request as a task, with an id of its own.
+/// The middleware that gives each request an id of its own.
 pub async fn with_id(request: Request, next: Next) -> Response {
     static NEXT: AtomicU64 = AtomicU64::new(1);
-    REQUEST.run(NEXT.fetch_add(1, Ordering::Relaxed), || spawn_eager(next.run(request))).await
+    REQUEST.scope(NEXT.fetch_add(1, Ordering::Relaxed), next.run(request)).await
 }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use crate::api::config::{Config, Script};
 use crate::api::early;
 use crate::api::time::now;
+use crate::base::context::AsyncContext;
 use crate::base::ids::LoopId;
 use crate::base::panic::{PANIC_CODE, Payload, raise};
 use crate::base::phase::Phase;
@@ -18,7 +19,7 @@ use crate::base::site::Caller;
 use crate::base::traits::Wait;
 use crate::run::sleep::{self, PollTimeout};
 use crate::run::turn::{self, Mode};
-use crate::run::{exit, guard, hold, script, tokio, waiters};
+use crate::run::{context, exit, guard, hold, script, tokio, waiters};
 use crate::state::inbox::Inbox;
 use crate::state::tasks::Cause;
 use crate::state::{Core, HALTED, current, has_loop, registry};
@@ -152,7 +153,9 @@ impl Loop {
 
     #[track_caller]
     fn turn(&self, mode: Mode) -> bool {
-        self.drive(|core| tokio::block_on(core, turn::run(core, mode))).unwrap_or(false)
+        let turn = |core: &Core| tokio::block_on(core, turn::run(core, mode));
+        // A callback that has no context must not see that of the host.
+        self.drive(|core| context::run_in(&AsyncContext::default(), || turn(core))).unwrap_or(false)
     }
 
     /// Makes the current or the next run return at the end of its turn, without sleeping: `uv_stop`.

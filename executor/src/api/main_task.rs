@@ -8,12 +8,13 @@ use std::task::{Poll, ready};
 use std::time::Instant;
 
 use crate::api::event_loop::Loop;
+use crate::base::context::AsyncContext;
 use crate::base::ids::{QueuedWake, TaskId};
 use crate::base::panic::{Exited, Payload, STUCK_CODE, Stuck, raise};
 use crate::base::role::Role;
 use crate::base::site::Caller;
 use crate::run::turn::{self, Mode};
-use crate::run::{exit, guard, script, task, tokio};
+use crate::run::{context, exit, guard, script, task, tokio};
 use crate::state::{Core, current};
 
 /// Keeps a flag set for as long as main exists.
@@ -120,6 +121,9 @@ impl Loop {
                         core.tasks.mark_main(*main.insert(id));
                         task::run_wake(core, first_poll);
                     });
+                    // A callback that has no context must not see that of `block_on`'s caller.
+                    let empty = AsyncContext::default();
+                    let _outside = context::enter(core, &empty);
                     while turn::run(core, Mode::Default).await {}
                     exit::wind_up(core, 0);
                     main.into_iter().for_each(|id| task::abort(core, id));

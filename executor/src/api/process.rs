@@ -11,7 +11,7 @@ use crate::state::{current, has_loop, loop_for};
 ///
 /// Those are a panic in a callback, in a destructor, or in a task or pool job whose handle is
 /// dropped; an unhandled rejection; and a failed `fs` change that nobody polled. `handler` runs
-/// right after the callback, in its phase. A panic in main, or in a handler, still ends the loop.
+/// right after the callback, in its phase and its context. A panic in main, or in a handler, still ends the loop.
 /// It does not hold the loop.
 ///
 /// ```

@@ -1,13 +1,13 @@
 //! Spawning a task, and its handle.
 
 use std::fmt;
-use std::future::poll_fn;
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use async_task::FallibleTask;
+use futures_core::FusedFuture;
 
 use crate::base::ids::{LoopId, QueuedWake, TaskId};
 use crate::base::panic::Exited;
@@ -185,8 +185,8 @@ impl<T> JoinHandle<T> {
     }
 
     /// Awaits a task that an [`AbortHandle`] may abort. Awaiting the handle itself would then panic.
-    pub fn unless_aborted(mut self) -> impl Future<Output = Result<T, Aborted>> + Unpin {
-        poll_fn(move |cx| self.poll_join(cx))
+    pub fn unless_aborted(self) -> impl FusedFuture<Output = Result<T, Aborted>> + Unpin {
+        UnlessAborted(self)
     }
 
     #[inline]
@@ -208,7 +208,11 @@ impl<T> JoinHandle<T> {
                 Poll::Ready(Ok(outcome.collect()))
             }
             _ if !home.is_current() => home.polled_elsewhere(),
-            poll => poll.map(|_| Err(Aborted)),
+            Poll::Ready(None) => {
+                self.task = None;
+                Poll::Ready(Err(Aborted))
+            }
+            Poll::Pending => Poll::Pending,
         }
     }
 
@@ -243,6 +247,29 @@ impl<T> Future for JoinHandle<T> {
             }
             Poll::Pending => Poll::Pending,
         }
+    }
+}
+
+impl<T> FusedFuture for JoinHandle<T> {
+    fn is_terminated(&self) -> bool {
+        self.task.is_none()
+    }
+}
+
+struct UnlessAborted<T>(JoinHandle<T>);
+
+impl<T> Future for UnlessAborted<T> {
+    type Output = Result<T, Aborted>;
+
+    #[track_caller]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.poll_join(cx)
+    }
+}
+
+impl<T> FusedFuture for UnlessAborted<T> {
+    fn is_terminated(&self) -> bool {
+        self.0.is_terminated()
     }
 }
 

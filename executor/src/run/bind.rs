@@ -38,10 +38,3 @@ pub(crate) fn bind_to<F: FnOnce() + 'static>(context: AsyncContext, f: F) -> Sma
 fn boxed(context: AsyncContext, f: impl FnOnce() + 'static) -> Box<dyn FnOnce()> {
     Box::new(move || call_in(&context, f))
 }
-
-pub(crate) fn bind_repeating(core: &Core, mut f: Box<dyn FnMut()>) -> Box<dyn FnMut()> {
-    match capture(core) {
-        AsyncContext(None) => f,
-        context => Box::new(move || call_in(&context, &mut f)),
-    }
-}

@@ -4,6 +4,7 @@ use std::task::{Poll, Waker};
 
 use crate::base::ids::{OpId, TaskKey};
 use crate::base::traits::Fired;
+use crate::run::bind::call_in;
 use crate::run::callback::call;
 use crate::run::guard::discard;
 use crate::run::task;
@@ -91,10 +92,13 @@ fn run_action(core: &Core, id: OpId) -> bool {
             core.ops.with(id, |entry| entry.set(SPENT, true));
             call(core, trigger, || callback.call())
         }
-        Some(Action::Repeat(mut f)) => {
-            let threw = call(core, trigger, &mut f);
-            if let Some(spent) = core.ops.keep_action(id, Action::Repeat(f)) {
-                discard(core, spent);
+        Some(Action::Repeat(mut repeated)) => {
+            let threw = call(core, trigger, || call_in(&repeated.context, &mut repeated.f));
+            let has_lapsed = repeated.is_refreshable && !core.ops.is_armed(id);
+            let lapsed = has_lapsed.then(|| std::mem::take(&mut repeated.context));
+            let spent = core.ops.keep_action(id, Action::Repeat(repeated));
+            if spent.is_some() || has_lapsed {
+                discard(core, (spent, lapsed));
             }
             threw
         }

@@ -3,29 +3,58 @@
 use std::panic::resume_unwind;
 use std::{mem, thread};
 
+use crate::base::context::AsyncContext;
 use crate::base::ids::LoopId;
 use crate::base::panic::{Payload, explain_panic};
-use crate::run::guard;
+use crate::run::thread_bound::ThreadBound;
+use crate::run::{context, guard};
 use crate::state::current;
 
 pub(crate) struct Outcome<T>(State<T>);
 
 enum State<T> {
     Value(T),
-    Panic(Box<(Payload, LoopId)>),
+    Panic(Box<Panic>),
     Taken,
 }
 
+struct Panic {
+    payload: Payload,
+    home: LoopId,
+    /// What `on_uncaught` sees. With `None`, that is the context of whoever drops the outcome.
+    context: Option<ThreadBound<AsyncContext>>,
+}
+
+impl Panic {
+    #[cold]
+    fn throw(self) {
+        let own = self.context.as_ref().and_then(ThreadBound::get);
+        let _entered = own.map(|own| context::enter(current(), own));
+        guard::throw_to(self.home, self.payload);
+    }
+}
+
 impl<T> Outcome<T> {
+    /// The result of work on another thread.
     #[inline]
     pub fn new(result: thread::Result<T>, home: LoopId) -> Self {
-        Outcome(match result {
-            Ok(value) => State::Value(value),
-            Err(payload) => {
-                explain_panic(&*payload);
-                State::Panic(Box::new((payload, home)))
-            }
-        })
+        result.map_or_else(|payload| Self::of(Panic { payload, home, context: None }), Self::value)
+    }
+
+    #[inline]
+    pub fn value(value: T) -> Self {
+        Outcome(State::Value(value))
+    }
+
+    /// The panic of a task, which ran in `context`.
+    #[cold]
+    pub fn panic(payload: Payload, home: LoopId, context: AsyncContext) -> Self {
+        Self::of(Panic { payload, home, context: Some(ThreadBound::new(context)) })
+    }
+
+    fn of(panic: Panic) -> Self {
+        explain_panic(&*panic.payload);
+        Outcome(State::Panic(Box::new(panic)))
     }
 
     /// Returns the value, or raises the panic in the caller.
@@ -35,7 +64,7 @@ impl<T> Outcome<T> {
         mem::forget(self);
         match state {
             State::Value(value) => value,
-            State::Panic(panic) => resume_unwind(panic.0),
+            State::Panic(panic) => resume_unwind(panic.payload),
             State::Taken => unreachable!("an outcome is consumed with its state"),
         }
     }
@@ -52,7 +81,7 @@ impl<T> Drop for Outcome<T> {
                 guard::guarded(core, || drop(value));
                 core.tasks.cause.set(cause);
             }
-            State::Panic(panic) => guard::throw_to(panic.1, panic.0),
+            State::Panic(panic) => panic.throw(),
             _ => {}
         }
     }

@@ -10,6 +10,7 @@ use pin_project_lite::pin_project;
 use crate::base::context::AsyncContext;
 use crate::base::ids::{QueuedWake, TaskId, TaskKey};
 use crate::base::site::Caller;
+use crate::run::bind::call_in;
 use crate::run::callback::report_thrown;
 use crate::run::context;
 use crate::run::guard::{discard, guarded};
@@ -127,11 +128,12 @@ pin_project! {
 }
 
 impl<F> Guarded<F> {
+    /// Drops the future in the task's context, whoever has ended the task, and then lets that go.
     #[inline]
     fn drop_future(self: Pin<&mut Self>) {
         let mut this = self.project();
         if this.future.is_some() {
-            guarded(current(), || this.future.set(None));
+            call_in(this.context, || this.future.set(None));
         }
         if let Some(frame) = this.context.0.take() {
             discard(current(), frame);
@@ -151,19 +153,18 @@ impl<F: Future> Future for Guarded<F> {
             let _entered = context::enter(current(), this.context);
             future.poll(&mut Context::from_waker(&waker))
         };
-        let result = match catch_unwind(AssertUnwindSafe(poll)) {
+        let outcome = match catch_unwind(AssertUnwindSafe(poll)) {
             Ok(Poll::Pending) => {
                 // Has async-task hand the `Runnable` straight back, to be parked.
                 cx.waker().wake_by_ref();
                 return Poll::Pending;
             }
-            Ok(Poll::Ready(value)) => Ok(value),
-            Err(payload) => Err(payload),
+            Ok(Poll::Ready(value)) => Outcome::value(value),
+            Err(payload) => Outcome::panic(payload, current().id.get(), self.context.clone()),
         };
         self.drop_future();
-        let core = current();
         // async-task wakes the `JoinHandle`'s waiter next.
-        core.tasks.cause.set(Cause::Join);
-        Poll::Ready(Outcome::new(result, core.id.get()))
+        current().tasks.cause.set(Cause::Join);
+        Poll::Ready(outcome)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::task::Waker;
 
+use crate::base::context::AsyncContext;
 use crate::base::ids::{QueuedWake, TaskKey};
 use crate::base::kind::Kind;
 use crate::base::site::Caller;
@@ -16,7 +17,15 @@ pub(crate) enum Action {
     /// Calls a closure once. It is boxed because it is the largest, and there may be a million entries.
     Once(Box<SmallFn>),
     /// Calls a closure, and keeps it.
-    Repeat(Box<dyn FnMut()>),
+    Repeat(Box<Repeated<dyn FnMut()>>),
+}
+
+/// A closure that can run many times.
+pub(crate) struct Repeated<F: ?Sized> {
+    pub context: AsyncContext,
+    /// Once it has fired and is not armed, it has no context, and gets that of whoever refreshes it.
+    pub is_refreshable: bool,
+    pub f: F,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

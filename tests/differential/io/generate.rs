@@ -22,7 +22,7 @@ pub fn generate(seed: u64) -> Block {
     Block::parse(&text)
 }
 
-const SUBJECTS: [(f32, &[&str]); 9] = [
+const SUBJECTS: [(f32, &[&str]); 10] = [
     (0.8, &["write", "write", "write", "on", "on"]),
     (0.4, &["end", "on"]),
     (0.4, &["destroy"]),
@@ -32,6 +32,7 @@ const SUBJECTS: [(f32, &[&str]); 9] = [
     (0.3, &["set_timeout"]),
     (0.2, &["raise"]),
     (0.1, &["child"]),
+    (0.75, &["scope", "scope", "scope"]),
 ];
 
 struct Generator {
@@ -62,9 +63,10 @@ impl Generator {
             "on" | "end" | "destroy" => self.rng.u8(..6),
             "connect" => self.rng.u8(..4),
             "send" | "stat" => self.rng.u8(..2),
+            "scope" => self.rng.u8(..8),
             _ => 0,
         };
-        let stays = matches!(word, "queue_tick" | "then" | "send" | "connect");
+        let stays = matches!(word, "queue_tick" | "then" | "send" | "connect" | "scope");
         let in_timers = word == "set_timeout" || (in_timers && stays);
         self.labels += 1;
         let mut body = format!("log {} ", self.labels);

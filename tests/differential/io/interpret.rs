@@ -23,6 +23,7 @@ use nodeloop::{
 };
 
 use crate::program::{Block, Statement};
+use crate::stores::{self, Stores};
 
 const TURNS: u32 = 12;
 const LOOPBACK: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -55,6 +56,7 @@ struct Socket {
 
 struct Run {
     log: Log,
+    stores: Stores,
     sockets: RefCell<BTreeMap<u32, Socket>>,
     slots: Cell<u32>,
     /// A port that listens, and one that refuses.
@@ -69,6 +71,7 @@ pub fn run(program: &Block) -> String {
     // A signal reaches every loop of the process, and all pools' threads have one name.
     static ALONE: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let (_alone, folder) = (ALONE.lock(), tempfile::tempdir().unwrap());
+    let stores = Stores::default();
     let main = async |log| {
         let (tcp, path) = (TcpListener::bind(LOOPBACK)?, folder.path().join("socket"));
         let (unix, signals) = (UnixListener::bind(&path)?, signal::listen(Signal::USER2)?);
@@ -79,7 +82,8 @@ pub fn run(program: &Block) -> String {
         udp[0].connect(udp[1].local_addr()?)?;
         udp[1].connect(udp[0].local_addr()?)?;
         let (sockets, slots, is_over) = Default::default();
-        let run = Rc::new(Run { log, sockets, slots, ports, path, udp, is_over });
+        let run =
+            Rc::new(Run { log, stores: stores.clone(), sockets, slots, ports, path, udp, is_over });
         for _ in 0..2 {
             let client = TcpStream::connect(ports[0]).await?;
             let server = tcp.accept().await?.0;
@@ -112,7 +116,7 @@ pub fn run(program: &Block) -> String {
         io::Result::Ok(())
     };
     let log = Log::record_with(Builder::new().pool_size(1), async |log| main(log).await.unwrap());
-    log.join(" ").trim_end_matches([' ', '|']).to_owned()
+    stores.note_leaks(log.join(" ").trim_end_matches([' ', '|']).to_owned())
 }
 
 /// The state letter in a `stat` file of `/proc`, if its name is `name`.
@@ -143,7 +147,7 @@ fn is_free(sockets: &BTreeMap<u32, Socket>, slot: u32) -> bool {
 impl Run {
     fn emit(&self, label: impl std::fmt::Display) {
         if !self.is_over.get() {
-            self.log.push(label);
+            self.log.push(format_args!("{label}{}", stores::suffix()));
         }
     }
 
@@ -227,6 +231,7 @@ impl Run {
         let number = numbers.first().copied().unwrap_or(0);
         match word.as_str() {
             "log" => self.emit(number),
+            "scope" => self.stores.run(number / 6, number % 6, || self.all(body)),
             "queue_tick" => queue_tick(self.callback(body)),
             "then" => drop(Promise::ok(()).finally(self.callback(body))),
             "set_immediate" => drop(set_immediate(self.callback(body))),

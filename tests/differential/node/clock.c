@@ -5,7 +5,8 @@
  *   - getenv("clock+N") adds N ms, and answers with four numbers: the ms and the epoll waits so
  *     far, the reading from which the last sleep was worked out, and when that sleep ended.
  * Other threads keep the real clock. The main thread's descriptors are not polled, so that a wake
- * from a garbage collector's thread cannot add a turn.
+ * from a garbage collector's thread cannot add a turn. The one exception is the epoll wait that
+ * follows getenv("clock-posted"), by which the script says that it has posted a message.
  */
 #define _GNU_SOURCE
 #include <signal.h>
@@ -22,6 +23,7 @@ static const char REQUEST[] = "clock+";
 static const size_t SIGSET_BYTES = _NSIG / 8;
 
 static long long base_seconds, elapsed_ms, waits, last_reading, slept_from, slept_until;
+static int has_posted;
 
 static int on_main_thread(void) {
   static __thread enum { UNKNOWN, MAIN, OTHER } thread;
@@ -38,6 +40,7 @@ static char *find_variable(const char *name) {
 
 char *getenv(const char *name) {
   static char answer[96];
+  if (strcmp(name, "clock-posted") == 0) has_posted = 1;
   if (strncmp(name, REQUEST, strlen(REQUEST)) != 0) return find_variable(name);
   elapsed_ms += strtol(name + strlen(REQUEST), NULL, 10);
   snprintf(answer, sizeof answer, "%lld %lld %lld %lld", elapsed_ms, waits, slept_from,
@@ -62,6 +65,10 @@ int epoll_pwait(int fd, struct epoll_event *events, int most, int timeout, const
   if (timeout < 0 || !on_main_thread())
     return (int)syscall(SYS_epoll_pwait, fd, events, most, timeout, mask, SIGSET_BYTES);
   waits++;
+  if (has_posted) {
+    has_posted = 0;
+    return (int)syscall(SYS_epoll_pwait, fd, events, most, 0, mask, SIGSET_BYTES);
+  }
   if (timeout > 0) {
     slept_from = last_reading;
     slept_until = elapsed_ms += timeout;

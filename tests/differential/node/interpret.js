@@ -5,6 +5,7 @@
 
 const fs = require('fs');
 const { parse } = require('./program.js');
+const stores = require('./stores.js');
 
 /**
  * @typedef {import('./program.js').Statement} Statement
@@ -15,7 +16,7 @@ const { parse } = require('./program.js');
  */
 
 const NODE_10 = process.version.startsWith('v10.');
-const MOST_REFRESHES = 3;
+const MOST_REPEATS = 3;
 /** A program that runs for longer has a task that holds an interval, and waits in vain. */
 const LONGEST_MS = 2000;
 
@@ -72,24 +73,33 @@ class Run {
     /** @type {Map<number, Handle>} */
     this.handles = new Map();
     /** @type {Map<number, number>} */
-    this.refreshes = new Map();
+    this.repeats = new Map();
     /** @type {Map<number, Promise<number>>} */
     this.promises = new Map();
     /** @type {Map<number, Resolver>} */
     this.resolvers = new Map();
     /** @type {Map<number, Future>} */
     this.futures = new Map();
+    /** @type {Map<number, AsyncGenerator<number, void>>} */
+    this.generators = new Map();
+    /** @type {Map<number, () => void>} What posts to each remote. */
+    this.remotes = new Map();
+    /** @type {unknown[]} The ports of the messages that are on their way, oldest first. */
+    this.posted = [];
+    /** @type {(() => void)[]} */
+    this.closers = [];
   }
 
   /** Clears what the program left unreferenced, and returns its line. */
   finish() {
     for (const handle of this.started) handle.clear();
+    for (const close of this.closers) close();
     return this.flaw ? `!${this.flaw}` : this.log.join(' ');
   }
 
   /** @param {unknown} label */
   emit(label) {
-    this.log.push(`${label}@${clock().ms - this.began}`);
+    this.log.push(`${label}${stores.suffix()}@${clock().ms - this.began}`);
   }
 
   /**
@@ -165,13 +175,17 @@ class Run {
    */
   awaitEach(body, task, done) {
     for (const [index, statement] of body.entries()) {
-      const rest = () => this.awaitEach(body.slice(index + 1), task, done);
+      const rest = stores.bind(() => this.awaitEach(body.slice(index + 1), task, done));
       switch (statement.word) {
         case 'await':
         case 'select':
           return this.awaitFutures(statement, task, rest);
         case 'await_promise':
           return void this.awaitPromise(statement, task, rest);
+        case 'await_scope': {
+          const [which, value] = statement.numbers;
+          return stores.run(which, value, () => this.awaitEach(statement.body, task, rest));
+        }
         case 'interval':
           return this.awaitTicks(statement, task, rest);
         default:
@@ -220,7 +234,7 @@ class Run {
       owed++;
       if (waiting) next();
     });
-    const next = () => {
+    const next = stores.bind(() => {
       if (ticks === 0) {
         timer.clear();
         return rest();
@@ -230,7 +244,7 @@ class Run {
       owed--;
       ticks--;
       this.awaitEach(body, task, next);
-    };
+    });
     next();
   }
 
@@ -260,18 +274,26 @@ class Run {
         return process.nextTick(this.handler(statement.body));
       case 'queue_microtask':
         return microtask(() => this.handler(statement.body)());
+      case 'scope':
+        return stores.run(slot, argument, () => this.handler(statement.body)(value));
+      case 'generator':
+        return void this.generators.set(slot, this.generator(slot, argument, statement.body));
+      case 'remote':
+        return void this.remotes.set(slot, this.remote(statement.body));
+      case 'post': {
+        const post = this.remotes.get(slot);
+        return post && this.mayRepeat(slot) ? post() : undefined;
+      }
+      case 'unhandled':
+        return void this.promise(slot).then((value) => value);
       case 'drop':
         return drop(this.takeFuture(slot));
       case 'clear':
         return handle && handle.clear();
       case 'set_ref':
         return handle && handle.setRef(argument === 1);
-      case 'refresh': {
-        if (!handle || !handle.refresh) return;
-        const count = (this.refreshes.get(slot) || 0) + 1;
-        this.refreshes.set(slot, count);
-        return count <= MOST_REFRESHES ? handle.refresh() : undefined;
-      }
+      case 'refresh':
+        return handle && handle.refresh && this.mayRepeat(slot) ? handle.refresh() : undefined;
       case 'fulfil':
         return resolver && resolver.resolve(argument);
       case 'follow':
@@ -281,6 +303,47 @@ class Run {
       default:
         this.fillSlot(statement);
     }
+  }
+
+  /** @param {number} slot */
+  mayRepeat(slot) {
+    const count = (this.repeats.get(slot) || 0) + 1;
+    this.repeats.set(slot, count);
+    return count <= MOST_REPEATS;
+  }
+
+  /** @type {(slot: number, count: number, body: Statement[]) => AsyncGenerator<number, void>} */
+  async *generator(slot, count, body) {
+    try {
+      for (let number = 1; number <= count; number++) {
+        await new Promise((resolve) => this.awaitEach(body, { value: 0 }, () => resolve(0)));
+        this.emit(`yield${slot}`);
+        yield number;
+      }
+    } finally {
+      this.emit(`return${slot}`);
+    }
+  }
+
+  /**
+   * Opens a port that runs `body` for each message, and returns what posts one.
+   * @param {Statement[]} body
+   */
+  remote(body) {
+    const { port1, port2 } = new MessageChannel();
+    port1.on('message', (/** @type {number} */ polls) => {
+      if (polls === clock().polls) this.flaw = 'post-within-a-phase';
+      if (this.posted.shift() !== port1) this.flaw = 'ports-take-turns';
+      if (body.some(({ word }) => word === 'throw')) this.flaw = 'throw-in-a-message';
+      this.handler(body)();
+    });
+    port1.unref();
+    this.closers.push(() => port1.removeAllListeners().close());
+    return () => {
+      this.posted.push(port1);
+      port2.postMessage(clock().polls);
+      void process.env['clock-posted'];
+    };
   }
 
   /** @param {Statement} statement */
@@ -349,6 +412,12 @@ class Run {
         return Promise.reject(argument);
       case 'with_resolvers':
         return new Promise((resolve, reject) => this.resolvers.set(slot, { resolve, reject }));
+      case 'next':
+      case 'close': {
+        const generator = this.generators.get(argument);
+        const answer = generator && (word === 'next' ? generator.next() : generator.return());
+        return Promise.resolve(answer).then((result) => (result && result.value) || 0);
+      }
       case 'then':
         return this.promise(argument).then(handler);
       case 'catch':
@@ -420,13 +489,16 @@ function startNext() {
   run.awaitEach(parse(programs[lines.length]), { value: 0 }, () => {});
 }
 
-process.on('uncaughtException', (thrown) => {
+process.on('uncaughtException', (thrown, origin) => {
+  if (run && origin === 'unhandledRejection') return run.emit('unhandled');
   if (!run || typeof thrown !== 'number') throw thrown;
   run.emit(thrown);
+  // After a microtask has thrown, Node lends its stores to the later ones that have none. We do not.
+  stores.clear();
 });
 // A program starts once the loop of the one before has ended.
 process.on('beforeExit', () => {
-  if (!run) return startNext();
+  if (!run) return lines.length < programs.length ? startNext() : undefined;
   lines.push(run.finish());
   run = undefined;
   // This outlasts every list and wake-up that the program left behind.

@@ -8,6 +8,7 @@ const { once } = require('node:events');
 const fs = require('node:fs');
 const net = require('node:net');
 const { parse } = require('./program.js');
+const stores = require('./stores.js');
 
 /**
  * @typedef {import('./program.js').Statement} Statement
@@ -96,7 +97,7 @@ class Run {
   /** @param {unknown} label */
   emit(label) {
     if (/^[a-z]/.test(String(label))) this.polledIn = this.turn;
-    if (!this.isOver) this.log.push(label);
+    if (!this.isOver) this.log.push(`${label}${stores.suffix()}`);
   }
 
   /** @param {number} kind TCP or Unix, and then the same where nothing listens. */
@@ -165,6 +166,8 @@ class Run {
     switch (word) {
       case 'log':
         return this.emit(number);
+      case 'scope':
+        return stores.run(Math.floor(number / 6), number % 6, callback);
       case 'queue_tick':
         return process.nextTick(callback);
       case 'then':
@@ -208,7 +211,9 @@ class Run {
       socket.stream.end(() => this.all(body));
     } else if (!socket.hasEnded) {
       this.sockets.delete(slot);
-      socket.stream.destroy().on('close', () => this.all(body));
+      // We await `destroy`, so this listener stands for the code after an `await`.
+      const closed = stores.bind(() => this.all(body));
+      socket.stream.destroy().on('close', closed);
     }
   }
 

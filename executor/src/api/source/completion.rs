@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, ready};
 use std::{fmt, thread};
 
+use futures_core::FusedFuture;
+
 use crate::api::source::op::Op;
 use crate::base::context::AsyncContext;
 use crate::base::ids::{LoopId, OpId};
@@ -68,7 +70,7 @@ pub fn completion<T: Send + 'static>(phase: Phase) -> (Completer<T>, Completion<
     let op = Op::new(&COMPLETION, std::panic::Location::caller());
     let result = new_slot();
     let completer = Completer::new(op.id(), &COMPLETION, phase, Steps::One, Arc::clone(&result));
-    (completer, Completion { op, result, is_pool_job: false })
+    (completer, Completion { op, result, is_pool_job: false, is_done: false })
 }
 
 /// Supplies the result of a [`Completion`], from any thread. Dropping it unused makes the waiter
@@ -146,6 +148,8 @@ pub struct Completion<T> {
     op: Op,
     result: Shared<T>,
     is_pool_job: bool,
+    /// It has given its result.
+    is_done: bool,
 }
 
 impl<T: Send + 'static> Completion<T> {
@@ -163,12 +167,13 @@ impl<T: Send + 'static> Completion<T> {
         let op = Op::start_at(kind, site, move |id| {
             begin(Completer::new(id, kind, Phase::Poll, steps, shared))
         });
-        Completion { op, result, is_pool_job: kind.is_pool_job }
+        Completion { op, result, is_pool_job: kind.is_pool_job, is_done: false }
     }
 }
 
 impl<T> Completion<T> {
-    fn take(&self) -> Option<Outcome<T>> {
+    fn take(&mut self) -> Option<Outcome<T>> {
+        self.is_done = true;
         let mut slot = self.result.lock().unwrap_or_else(PoisonError::into_inner);
         let (outcome, _context) = (slot.outcome.take(), slot.context.take());
         drop(slot);
@@ -192,6 +197,12 @@ impl<T> Future for Completion<T> {
              was dropped without a call to `complete`",
         );
         Poll::Ready(outcome.collect())
+    }
+}
+
+impl<T> FusedFuture for Completion<T> {
+    fn is_terminated(&self) -> bool {
+        self.is_done
     }
 }
 

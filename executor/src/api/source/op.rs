@@ -10,8 +10,9 @@ use crate::base::ids::{LoopId, OpId};
 use crate::base::kind::Kind;
 use crate::base::phase::Phase;
 use crate::base::site::Caller;
+use crate::run::context::capture;
 use crate::run::{self, bind};
-use crate::state::op_entry::{Action, REPEATS, SPENT};
+use crate::state::op_entry::{Action, REPEATS, Repeated, SPENT};
 use crate::state::{Core, current, has_loop, loop_for};
 
 impl OpId {
@@ -31,6 +32,22 @@ impl OpId {
     #[inline]
     pub fn arm_repeating(self) {
         current().ops.with(self, |entry| entry.set(REPEATS, true));
+        self.arm();
+    }
+
+    /// Arms the op again. If it is a [`refreshable`](Op::refreshable) one that has fired, its closure gets
+    /// the caller's context, as in Node's `insertGuarded`.
+    #[doc(hidden)]
+    pub fn refresh(self) {
+        let core = current();
+        if !self.is_armed() {
+            let mut context = capture(core);
+            core.ops.with(self, |entry| {
+                if let Some(Action::Repeat(repeated)) = &mut entry.action {
+                    std::mem::swap(&mut repeated.context, &mut context);
+                }
+            });
+        }
         self.arm();
     }
 
@@ -203,7 +220,20 @@ impl Op {
     /// On a thread with no loop.
     #[inline]
     #[track_caller]
-    pub fn repeating(kind: &'static Kind, mut f: impl FnMut() + 'static) -> Op {
+    pub fn repeating(kind: &'static Kind, f: impl FnMut() + 'static) -> Op {
+        Op::repeated(kind, false, f)
+    }
+
+    /// As [`repeating`](Op::repeating), but once it has fired it keeps no context: see [`OpId::refresh`].
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn refreshable(kind: &'static Kind, f: impl FnMut() + 'static) -> Op {
+        Op::repeated(kind, true, f)
+    }
+
+    #[inline]
+    #[track_caller]
+    fn repeated(kind: &'static Kind, is_refreshable: bool, mut f: impl FnMut() + 'static) -> Op {
         let site = std::panic::Location::caller();
         let core = loop_for(kind.name);
         let counted = Repeating::count(core);
@@ -211,7 +241,8 @@ impl Op {
             let _dropped_with_the_closure = &counted;
             f();
         };
-        let action = Action::Repeat(bind::bind_repeating(core, Box::new(f)));
+        let action =
+            Action::Repeat(Box::new(Repeated { context: capture(core), is_refreshable, f }));
         Op::insert(core, kind, site, Some(action))
     }
 

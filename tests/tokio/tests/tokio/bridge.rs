@@ -9,8 +9,7 @@ use futures::FutureExt;
 use nodeloop::observe::{Event, Observer, add_observer};
 use nodeloop::testing::{Log, run_until_idle};
 use nodeloop::{
-    Builder, Phase, immediate, phase, queue_tick, set_immediate, sleep, spawn,
-    spawn_eager,
+    Builder, Phase, immediate, phase, queue_tick, set_immediate, sleep, spawn, spawn_eager,
 };
 use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use tokio::net::UnixStream;
@@ -256,4 +255,25 @@ fn the_current_span_follows_tasks_and_callbacks() {
         note();
     });
     assert_eq!(seen, ["none", "request", "request", "request"]);
+}
+
+#[test]
+fn no_span_is_a_context_too_and_the_spans_around_it_come_back() {
+    let _default = tracing::subscriber::set_default(tracing_subscriber::registry());
+    let name = || Span::current().metadata().map_or("none", |span| span.name());
+    let seen = info_span!("around the loop").in_scope(|| {
+        record(async |log| {
+            let note = move || log.push(name());
+            let empty = nodeloop::AsyncContext::default();
+            let (promise, resolver) = nodeloop::Promise::<()>::with_resolvers();
+            info_span!("request").in_scope(|| {
+                empty.run(|| (note(), promise.finally(note.clone()), set_immediate(note.clone())));
+                nodeloop::AsyncLocalStorage::new().run((), &note);
+                resolver.resolve(());
+            });
+            note();
+        })
+    });
+    assert_eq!(seen, ["none", "request", "around the loop", "none", "none"]);
+    assert_eq!(name(), "none");
 }
