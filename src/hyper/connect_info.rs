@@ -9,16 +9,16 @@ use hyper::Request;
 use hyper::body::Incoming;
 use tower_service::Service;
 
-use super::{BoxError, HttpService, Serve, serve};
-use crate::net::TcpListener;
+use super::{BoxError, HttpService, Listener, Serve, serve};
 
 /// As [`serve`], for what axum's `into_make_service_with_connect_info::<SocketAddr>` returns. Handlers
 /// can then extract a `ConnectInfo<SocketAddr>`.
 ///
-/// `make` is asked for a service at each request, with the client's address.
+/// `make` is asked for a service at each request, with the client's address. A client of a Unix
+/// socket has none, so there each request panics and gets a 500.
 #[doc(alias = "ConnectInfo")]
 #[track_caller]
-pub fn serve_with_connect_info<M>(listener: TcpListener, make: M) -> Serve<WithConnectInfo<M>>
+pub fn serve_with_connect_info<M>(listener: impl Listener, make: M) -> Serve<WithConnectInfo<M>>
 where
     M: Service<SocketAddr, Response: HttpService, Error: Into<BoxError>> + Clone + 'static,
 {
@@ -42,7 +42,9 @@ where
     }
 
     fn call(&mut self, request: Request<Incoming>) -> Self::Future {
-        let peer = request.extensions().get::<SocketAddr>().expect("`with_peer_addr` was called");
+        let peer = request.extensions().get::<SocketAddr>().expect(
+            "a Unix socket's client has no `SocketAddr`: use `serve`, not `serve_with_connect_info`",
+        );
         let made = self.0.call(*peer);
         Box::pin(async move {
             let mut service = made.await.map_err(Into::into)?;

@@ -1,4 +1,6 @@
 //! A server's tasks, and how they are told to end.
+//!
+//! A *member* is one such task: a handshake, a connection, or a handler whose client has left.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -7,25 +9,30 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use futures::FutureExt;
-use hyper::rt::Executor as _;
 use slab::Slab;
 
-use super::Executor;
+use super::runtime::spawn_in;
+use crate::AsyncContext;
 use crate::source::local_waker;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Stage {
+    /// The server is accepting.
     #[default]
     Open,
     /// Each connection finishes the requests that it has begun.
     Closing,
     /// The server has ended, and leaves its last handlers running.
     Closed,
+    /// The server's future was dropped, and so every member is.
     Dropped,
 }
 
+/// The list of a server's members, which each of them shares.
 #[derive(Default)]
 pub struct Roster {
+    /// The context in which the server was started, and its members run.
+    pub context: AsyncContext,
     stage: Cell<Stage>,
     /// Each member's task, once it has been polled.
     tasks: RefCell<Slab<Option<Waker>>>,
@@ -35,8 +42,7 @@ pub struct Roster {
     closer: Cell<Option<Waker>>,
 }
 
-/// Dropping it drops every member.
-#[derive(Default)]
+/// The server's own handle to its roster. Dropping it drops every member.
 pub struct Members(pub Rc<Roster>);
 
 /// Counts one member, however its task ends.
@@ -47,7 +53,11 @@ struct Member {
 }
 
 impl Roster {
-    /// Runs a connection. `poll` is told whether the server is closing.
+    pub fn is_closing(&self) -> bool {
+        self.stage.get() != Stage::Open
+    }
+
+    /// Runs a connection or a handshake. `poll` is told whether the server is closing.
     pub fn add_connection(
         self: &Rc<Self>,
         poll: impl FnMut(&mut Context<'_>, bool) -> Poll<()> + 'static,
@@ -70,7 +80,7 @@ impl Roster {
         self.connections.set(self.connections.get() + usize::from(is_connection));
         let key = self.tasks.borrow_mut().insert(None);
         let member = Member { roster: Rc::clone(self), key, is_connection };
-        Executor.execute(async move {
+        spawn_in(&self.context, async move {
             let Member { roster, key, .. } = &member;
             // A task's own waker never changes.
             let waker = poll_fn(|cx| Poll::Ready(local_waker(cx.waker()))).await;
@@ -103,6 +113,10 @@ impl Roster {
 }
 
 impl Members {
+    pub fn new() -> Self {
+        Members(Rc::new(Roster { context: AsyncContext::current(), ..Roster::default() }))
+    }
+
     /// Waits for the connections, and then for up to `patience` for the handlers that are left.
     pub async fn close(self, patience: Duration) {
         let roster = &self.0;

@@ -10,27 +10,36 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use futures::FutureExt;
+use futures::future::{MaybeDone, maybe_done};
 use hyper::body::{Body, Frame, Incoming, SizeHint};
-use hyper::{Request, Response, StatusCode};
+use hyper::header::{CONNECTION, HeaderMap, HeaderName, HeaderValue};
+use hyper::{Method, Request, Response, StatusCode, Version};
 use pin_project_lite::pin_project;
 use tower_service::Service;
 
 use super::members::Roster;
+use super::serve::Settings;
+
+const KEEP_ALIVE: HeaderName = HeaderName::from_static("keep-alive");
 
 /// The requests of one connection.
 pub struct Requests {
-    /// Takes over a handler whose client has left; `None` to drop it.
-    pub heir: Option<Rc<Roster>>,
-    /// Those that have begun, and whose answers have not been handed to hyper whole.
+    pub settings: Rc<Settings>,
+    /// The server's tasks, which a handler joins if its client leaves.
+    roster: Rc<Roster>,
+    /// How many have begun, and have an answer that hyper has not taken whole.
     pub active: Cell<usize>,
-    /// Those of them that wait for the application: for a handler, or for an answer's next frame.
+    /// How many of those wait for the application: for a handler, or for an answer's next frame.
     pub busy: Cell<usize>,
-    /// Those of them that came with a body.
-    pub with_body: Cell<usize>,
-    /// Those of them that have no answer yet.
+    /// How many of those have no answer yet.
     pub unanswered: Cell<usize>,
     /// The latest request came with a body.
     pub last_had_body: Cell<bool>,
+    /// One was a CONNECT. hyper forgets that request once it is answered, so a quiet HTTP/2 tunnel
+    /// looks like an idle connection.
+    pub tunnelled: Cell<bool>,
+    /// A handler holds its answer back until hyper has been polled once more.
+    pub poll_again: Cell<bool>,
     /// A request has begun, or an answer has given a frame, since this was last cleared.
     pub moved: Cell<bool>,
 }
@@ -42,7 +51,8 @@ fn count(counter: &Cell<usize>, up: bool) {
 /// Counts one request in [`Requests`].
 struct Active {
     requests: Rc<Requests>,
-    has_body: bool,
+    is_http2: bool,
+    /// It is counted as busy.
     busy: bool,
 }
 
@@ -53,23 +63,36 @@ impl Active {
         }
         self.requests.moved.set(self.requests.moved.get() || !busy);
     }
+
+    /// Calls the application in the context in which the server was started, as Node does. An HTTP/1
+    /// connection's task has that context already, but [`Executor`](super::Executor) gives a stream none.
+    fn call<R>(&self, application: impl FnOnce() -> R) -> R {
+        if self.is_http2 { self.requests.roster.context.run(application) } else { application() }
+    }
 }
 
 impl Drop for Active {
     fn drop(&mut self) {
         self.set_busy(false);
         count(&self.requests.active, false);
-        if self.has_body {
-            count(&self.requests.with_body, false);
-        }
     }
 }
 
 impl Requests {
-    pub fn new(heir: Option<Rc<Roster>>) -> Self {
-        let [active, busy, with_body, unanswered] = Default::default();
-        let [last_had_body, moved] = Default::default();
-        Requests { heir, active, busy, with_body, unanswered, last_had_body, moved }
+    pub fn new(settings: Rc<Settings>, roster: Rc<Roster>) -> Self {
+        let [active, busy, unanswered] = Default::default();
+        let [last_had_body, tunnelled, poll_again, moved] = Default::default();
+        Requests {
+            settings,
+            roster,
+            active,
+            busy,
+            unanswered,
+            last_had_body,
+            tunnelled,
+            poll_again,
+            moved,
+        }
     }
 
     pub fn handle<S, B>(
@@ -82,39 +105,81 @@ impl Requests {
         B: 'static,
     {
         let has_body = !request.body().is_end_stream();
+        let (is_http2, is_tunnel) =
+            (request.version() == Version::HTTP_2, request.method() == Method::CONNECT);
+        let keeps_alive = match request.version() {
+            Version::HTTP_11 => !is_tunnel && !has_option(request.headers(), "close"),
+            Version::HTTP_10 => has_option(request.headers(), "keep-alive"),
+            _ => false,
+        };
         for counter in [&self.active, &self.busy, &self.unanswered] {
             count(counter, true);
         }
-        if has_body {
-            count(&self.with_body, true);
-        }
+        self.tunnelled.set(self.tunnelled.get() || is_tunnel);
         self.last_had_body.set(has_body);
         self.moved.set(true);
         let call = async move {
             poll_fn(|cx| service.poll_ready(cx)).await?;
             service.call(request).await
         };
-        let active = Active { requests: Rc::clone(self), has_body, busy: true };
-        Handler(Some((Box::pin(AssertUnwindSafe(call).catch_unwind()), active)))
+        let call = Box::pin(maybe_done(AssertUnwindSafe(call).catch_unwind()));
+        let active = Active { requests: Rc::clone(self), is_http2, busy: true };
+        Handler { running: Some((call, active)), holds_back: has_body && !is_http2, keeps_alive }
     }
+
+    /// Tells a client that wants to keep the connection for how long it may, so that it does not send
+    /// a request into its close.
+    fn announce_limit<B>(&self, response: &mut Response<B>) {
+        let is_upgrade = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+        let headers = response.headers_mut();
+        if is_upgrade || has_option(headers, "close") {
+            return;
+        }
+        if self.roster.is_closing() {
+            headers.insert(CONNECTION, HeaderValue::from_static("close"));
+        } else if let Some(limit) = self.settings.head_timer.announcement() {
+            headers.entry(KEEP_ALIVE).or_insert_with(|| limit.clone());
+        }
+    }
+}
+
+/// Whether the `connection` header lists `option`.
+fn has_option(headers: &HeaderMap, option: &str) -> bool {
+    let lists = headers.get_all(CONNECTION).into_iter().filter_map(|value| value.to_str().ok());
+    lists.flat_map(|list| list.split(',')).any(|item| item.trim().eq_ignore_ascii_case(option))
 }
 
 /// A handler's answer, its error or its panic.
 type Outcome<B, E> = std::thread::Result<Result<Response<B>, E>>;
 
-/// Boxed, so that it can move to a task of its own if hyper drops it.
-pub struct Handler<F: Future + 'static>(Option<(Pin<Box<F>>, Active)>);
+/// The future of an answer, as hyper gets it.
+pub struct Handler<F: Future + 'static> {
+    /// The application's future, until hyper has its answer. It is boxed so that it can move to a
+    /// task of its own if hyper drops this.
+    running: Option<(Pin<Box<MaybeDone<F>>>, Active)>,
+    /// The answer has to wait for one more poll of hyper. If the handler has dropped an HTTP/1 body
+    /// unread, hyper will close the connection, but says so only if it knows before it writes the head.
+    holds_back: bool,
+    /// The client wants the connection for more HTTP/1 requests.
+    keeps_alive: bool,
+}
 
 impl<B, E, F: Future<Output = Outcome<B, E>>> Future for Handler<F> {
     type Output = Result<Response<Answer<B>>, E>;
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         const ONCE: &str = "hyper takes an answer once";
-        let outcome = ready!(self.0.as_mut().expect(ONCE).0.poll_unpin(cx));
-        let (_, mut active) = self.0.take().expect(ONCE);
+        let this = self.get_mut();
+        let (call, active) = this.running.as_mut().expect(ONCE);
+        ready!(active.call(|| call.poll_unpin(cx)));
+        if std::mem::take(&mut this.holds_back) {
+            active.requests.poll_again.set(true);
+            return Poll::Pending;
+        }
+        let (mut call, mut active) = this.running.take().expect(ONCE);
         active.set_busy(false);
         count(&active.requests.unanswered, false);
-        let response = match outcome {
+        let mut response = match call.as_mut().take_output().expect(ONCE) {
             Ok(response) => response?.map(Some),
             // The panic hook has reported it.
             Err(payload) => {
@@ -124,16 +189,21 @@ impl<B, E, F: Future<Output = Outcome<B, E>>> Future for Handler<F> {
                 response
             }
         };
+        if this.keeps_alive {
+            active.requests.announce_limit(&mut response);
+        }
         Poll::Ready(Ok(response.map(|body| Answer { body, active })))
     }
 }
 
 impl<F: Future + 'static> Drop for Handler<F> {
     fn drop(&mut self) {
-        let Some((handler, active)) = self.0.take() else { return };
+        let Some((call, active)) = self.running.take() else { return };
         count(&active.requests.unanswered, false);
-        if let Some(heir) = &active.requests.heir {
-            heir.add_handler(handler);
+        if active.requests.settings.cancel {
+            active.call(|| drop(call));
+        } else {
+            active.requests.roster.add_handler(call);
         }
     }
 }
@@ -156,7 +226,8 @@ impl<B: Body> Body for Answer<B> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
         let this = self.project();
-        let poll = this.body.as_pin_mut().map_or(Poll::Ready(None), |body| body.poll_frame(cx));
+        let body = this.body.as_pin_mut();
+        let poll = body.map_or(Poll::Ready(None), |body| this.active.call(|| body.poll_frame(cx)));
         this.active.set_busy(poll.is_pending());
         poll
     }

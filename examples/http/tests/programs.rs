@@ -67,16 +67,18 @@ async fn ctrl_c_lets_the_request_in_progress_finish() -> io::Result<()> {
     server.interrupt().await
 }
 
-#[cfg(any(target_os = "linux", target_os = "freebsd"))]
 #[nodeloop::test]
-async fn every_loop_gets_connections_and_hears_ctrl_c() -> io::Result<()> {
+async fn every_loop_gets_connections_and_ctrl_c_ends_them_all() -> io::Result<()> {
     let server = Server::start(env!("CARGO_BIN_EXE_every_core")).await?;
-    let cores = std::thread::available_parallelism()?.get();
-    let mut first_visits = 0;
-    for _ in 0..50 * cores {
+    let mut unvisited = std::thread::available_parallelism()?.get();
+    // A worker gets none until it has started, which can take a while on a busy machine.
+    for _ in 0..3000 {
         let answer = body(server.request("/").await?).await?;
-        first_visits += usize::from(answer.starts_with("visit 1 to loop "));
+        unvisited -= usize::from(answer.starts_with("visit 1 to worker "));
+        if unvisited == 0 {
+            return server.interrupt().await;
+        }
+        nodeloop::sleep(std::time::Duration::from_millis(10)).await;
     }
-    assert_eq!(first_visits, cores);
-    server.interrupt().await
+    panic!("{unvisited} workers got no connection")
 }

@@ -1,61 +1,15 @@
 //! What `serve` does about clients that leave, half-close, stall or are slow.
+//!
+//! `judge/` compares these with Node under short limits. Here the virtual clock shows the real ones.
 
-use std::convert::Infallible;
-use std::time::Duration;
-
-use axum::body::Body;
-use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt, stream};
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
-use hyper::{Request, Response};
+use futures::{AsyncReadExt, AsyncWriteExt};
 use nodeloop::hyper::serve;
 use nodeloop::net::TcpStream;
-use nodeloop::testing::Log;
+use nodeloop::testing::{Log, hold_clock};
 use nodeloop::{now, sleep, spawn, timeout};
 
+use crate::routes::*;
 use crate::support::*;
-
-const SECOND: Duration = Duration::from_secs(1);
-const LARGE: usize = 32 << 20;
-
-fn request(path: &str) -> String {
-    format!("GET {path} HTTP/1.1\r\nhost: a\r\n\r\n")
-}
-
-/// Logs a handler's steps.
-fn service(
-    log: &Log,
-) -> impl tower::Service<Request<Incoming>, Response = Response<Body>, Error = Infallible> + Clone + use<>
-{
-    let log = log.clone();
-    tower::service_fn(move |request: Request<Incoming>| {
-        let log = log.clone();
-        async move {
-            log.push("began");
-            let body = match request.uri().path() {
-                "/large" => Body::from(vec![b'x'; LARGE]),
-                "/endless" => {
-                    let beat = |()| sleep(10 * SECOND).map(|()| Ok::<_, Infallible>("beat"));
-                    Body::from_stream(stream::repeat(()).then(beat))
-                }
-                "/upload" => {
-                    let whole = request.into_body().collect().await.is_ok();
-                    log.push(if whole { "whole" } else { "cut short" });
-                    Body::empty()
-                }
-                _ => sleep(SECOND).map(|()| Body::from("ok")).await,
-            };
-            log.push("ended");
-            Ok(Response::new(body))
-        }
-    })
-}
-
-async fn rest(mut stream: &TcpStream) -> String {
-    let mut bytes = Vec::new();
-    let _ = stream.read_to_end(&mut bytes).await;
-    String::from_utf8_lossy(&bytes).into_owned()
-}
 
 #[test]
 fn a_handler_outlives_its_client_unless_it_is_to_be_cancelled() {
@@ -143,5 +97,121 @@ async fn configure_can_rule_out_a_version() -> Result {
         }
         server.abort();
     }
+    Ok(())
+}
+
+/// A server with the default limits, and a client that has sent `first`.
+async fn client_of(log: &Log, first: &[u8]) -> Result<(Server, TcpStream)> {
+    let server = Server::start(service(log));
+    let mut stream = TcpStream::connect(server.address).await?;
+    stream.set_nodelay(true)?;
+    stream.write_all(first).await?;
+    Ok((server, stream))
+}
+
+#[nodeloop::test]
+async fn an_answer_reaches_a_client_whose_upload_is_ignored_and_announces_the_close() -> Result {
+    let server = Server::start(app());
+    let mut stream = TcpStream::connect(server.address).await?;
+    let head = format!("PUT /missing HTTP/1.1\r\nhost: a\r\ncontent-length: {LARGE}\r\n\r\n");
+    stream.write_all(head.as_bytes()).await?;
+    stream.write_all(&vec![0; LARGE]).await?;
+    let answer = rest(&stream).await;
+    assert!(answer.starts_with("HTTP/1.1 404") && answer.contains("connection: close"), "{answer}");
+    Ok(())
+}
+
+#[nodeloop::test(clock = "virtual")]
+async fn a_client_that_has_ended_its_side_is_kept_for_two_quiet_seconds() -> Result {
+    for (path, seconds, is_answered) in [("/", 1, true), ("/never", 2, false)] {
+        let (_server, stream) = client_of(&Log::new(), request(path).as_bytes()).await?;
+        let began = now();
+        stream.end().await?;
+        assert_eq!(rest(&stream).await.ends_with("ok"), is_answered);
+        assert_eq!((now() - began).as_secs(), seconds);
+    }
+    Ok(())
+}
+
+#[nodeloop::test(clock = "virtual")]
+async fn only_a_client_that_is_owed_an_answer_gets_a_408() -> Result {
+    for (is_reused, head, is_owed) in
+        [(false, "", true), (false, "GET /", true), (true, "GET /", true), (true, "", false)]
+    {
+        let (_server, mut stream) = client_of(&Log::new(), b"").await?;
+        if is_reused {
+            stream.write_all(request("/").as_bytes()).await?;
+            assert!(up_to(&stream, "ok").await.contains("keep-alive: timeout=30\r\n"));
+        }
+        let began = now();
+        stream.write_all(head.as_bytes()).await?;
+        assert_eq!(rest(&stream).await.starts_with("HTTP/1.1 408"), is_owed, "{head:?}");
+        assert_eq!((now() - began).as_secs(), 30);
+    }
+    Ok(())
+}
+
+#[nodeloop::test(clock = "virtual")]
+async fn the_announced_limit_is_the_configured_one() -> Result {
+    for (limit, expected) in [(Some(7 * SECOND), Some("timeout=7")), (None, None)] {
+        let (listener, address) = listen();
+        let server =
+            serve(listener, app()).configure(|it| _ = it.http1().header_read_timeout(limit));
+        let server = spawn(server);
+        let mut stream = TcpStream::connect(address).await?;
+        stream.write_all(request("/").as_bytes()).await?;
+        let head = up_to(&stream, "\r\n\r\n").await;
+        assert_eq!(head.lines().find_map(|line| line.strip_prefix("keep-alive: ")), expected);
+        server.abort();
+    }
+    Ok(())
+}
+
+#[nodeloop::test]
+async fn a_request_that_is_pipelined_after_a_shutdown_does_not_destroy_a_long_answer() -> Result {
+    let ((listener, address), (stop, stopped)) =
+        (listen(), futures::channel::oneshot::channel::<()>());
+    let server = spawn(serve(listener, service(&Log::new())).with_graceful_shutdown(stopped));
+    let mut stream = TcpStream::connect(address).await?;
+    stream.write_all(request("/large").as_bytes()).await?;
+    up_to(&stream, "\r\n\r\n").await;
+    drop(stop);
+    // By now the kernel has the rest of the answer, and hyper has finished.
+    stream.read_exact(&mut vec![0; LARGE - 300_000]).await?;
+    sleep(20 * MS).await;
+    stream.write_all(request("/").as_bytes()).await?;
+    assert_eq!(rest(&stream).await.len(), 300_000);
+    drop(stream);
+    server.await;
+    Ok(())
+}
+
+#[nodeloop::test(clock = "virtual")]
+async fn pings_do_not_keep_an_http2_connection_but_a_handler_does() -> Result {
+    let server = Server::start(service(&Log::new()));
+    let stream = TcpStream::connect(server.address).await?;
+    stream.set_nodelay(true)?;
+    let mut handshake = hyper::client::conn::http2::Builder::new(nodeloop::hyper::Executor);
+    handshake.timer(nodeloop::hyper::Timer).keep_alive_interval(7 * SECOND);
+    let (sender, connection) = handshake.keep_alive_while_idle(true).handshake(stream).await?;
+    let (connection, mut client) = (spawn(connection), Client::Http2(sender));
+    assert_eq!(client.get("/never").await?, "200 ");
+    let began = now();
+    timeout(3600 * SECOND, connection).await?.ok();
+    assert!((300..=360).contains(&(now() - began).as_secs()), "{:?}", now() - began);
+    Ok(())
+}
+
+#[nodeloop::test(clock = "virtual")]
+async fn a_quiet_http2_stream_cannot_hold_up_a_shutdown() -> Result {
+    let (log, (listener, address)) = (Log::new(), listen());
+    let server = serve(listener, service(&log)).cancel_on_disconnect();
+    let server = spawn(server.with_graceful_shutdown(sleep(1000 * SECOND)));
+    let (began, held) = (now(), hold_clock());
+    let mut client = Client::connect(address, Version::Http2).await?;
+    drop(held);
+    assert!(client.get("/never").await.is_err());
+    assert!((1300..=1360).contains(&(now() - began).as_secs()), "{:?}", now() - began);
+    server.await;
     Ok(())
 }

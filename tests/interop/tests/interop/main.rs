@@ -3,11 +3,14 @@
 //! The tests that need curl or Node are ignored; `NODE` names the Node to use.
 
 mod clients;
+mod cluster;
 #[path = "../../../support/mod.rs"]
 mod common;
 mod crates;
+mod listeners;
 #[cfg(unix)]
 mod programs;
+mod routes;
 mod server;
 mod support;
 #[cfg(unix)]

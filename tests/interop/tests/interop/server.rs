@@ -205,3 +205,19 @@ async fn a_server_holds_the_loop_under_the_line_that_made_it() {
     assert!(holding.contains(&format!("TcpListener::accept at {}:{line}", file!())), "{holding}");
     server.abort();
 }
+
+#[nodeloop::test]
+async fn handlers_have_the_servers_context_and_a_clients_connection_has_none() -> Result {
+    static NAME: nodeloop::AsyncLocalStorage<&str> = nodeloop::AsyncLocalStorage::new();
+    let app = Router::new().route("/", get(async || format!("{:?}", NAME.get())));
+    let server = NAME.run("server", || Server::start(app));
+    for version in VERSIONS {
+        let answer = async { Client::connect(server.address, version).await?.get("/").await };
+        assert_eq!(NAME.scope("client", answer).await?, "200 Some(\"server\")");
+    }
+    let (report, seen) = oneshot::channel();
+    let work = async move { report.send(NAME.get()) };
+    NAME.run("request", || hyper::rt::Executor::execute(&nodeloop::hyper::Executor, work));
+    assert_eq!(seen.await?, None);
+    Ok(())
+}

@@ -17,7 +17,7 @@ use futures_rustls::{TlsAcceptor, TlsConnector};
 use http_body_util::BodyExt;
 use hyper::client::conn::{http1, http2};
 use hyper::{Request, Response, StatusCode, rt};
-use nodeloop::hyper::{Executor, Io, serve};
+use nodeloop::hyper::{Executor, HttpService, Io, serve};
 use nodeloop::net::{TcpListener, TcpStream};
 use nodeloop::{JoinHandle, phase, sleep, spawn};
 
@@ -63,7 +63,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(app: Router) -> Server {
+    pub fn start(app: impl HttpService) -> Server {
         let (listener, address) = listen();
         Server { address, task: Some(spawn(serve(listener, app).into_future())) }
     }
