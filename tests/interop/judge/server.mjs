@@ -75,7 +75,9 @@ function serveHttp1() {
   server.timeout = short === 'stall' ? 1000 : 0;
   return server.on('upgrade', (_, socket, first) => {
     console.log('began');
-    socket.write('HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: echo\r\n\r\n');
+    socket.write(
+      'HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: echo\r\n\r\n',
+    );
     socket.write(first);
     socket.on('error', () => {}).pipe(socket);
   });
