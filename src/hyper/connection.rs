@@ -25,7 +25,7 @@
 //! in the shorter one. So a limit may strike late, but never early.
 
 use std::mem::{replace, take};
-use std::pin::Pin;
+use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -134,8 +134,8 @@ struct Supervisor {
     wound_down: bool,
     /// A shutdown gives each connection one more poll phase, for a request that is there already.
     last_look: Option<Immediate>,
-    /// The timer of the long limits.
-    checks: Interval,
+    /// The timer of the long limits. It stops at a tick that finds the connection in a state with none.
+    checks: Option<Interval>,
     /// For how long the checks have seen no progress. `None` makes the next one see some.
     stalled: Option<Duration>,
     /// The timer of a state that lasts two seconds.
@@ -152,7 +152,7 @@ impl Supervisor {
     fn new(socket: Accepted, requests: Rc<Requests>) -> Self {
         Supervisor {
             socket,
-            checks: interval(requests.settings.check_period()),
+            checks: None,
             requests,
             state: State::Idle,
             closing: false,
@@ -253,7 +253,13 @@ impl Supervisor {
 
     /// The table's long limits.
     fn check_limits(&mut self, cx: &mut Context<'_>, traffic: &mut Traffic) -> Verdict {
-        while Pin::new(&mut self.checks.tick()).poll(cx).is_ready() {
+        use State::{Forsaken, Head, Idle, Refused, Working};
+        let has_limit = !matches!(self.state, Idle | Head | Working | Forsaken | Refused);
+        if has_limit && self.checks.is_none() {
+            self.checks = Some(interval(self.settings().check_period()));
+        }
+        while self.checks.as_mut().is_some_and(|checks| pin!(checks.tick()).poll(cx).is_ready()) {
+            self.checks.take_if(|_| !has_limit);
             let stalled = self.measure_stall(traffic);
             let is_overdue = stalled >= self.settings().request_timeout;
             let is_stalled = stalled >= self.settings().stall_timeout;

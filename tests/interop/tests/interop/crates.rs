@@ -86,5 +86,14 @@ fn a_panic_for_want_of_tokio_is_followed_by_the_name_of_the_feature() {
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "the messages are the same everywhere")]
 fn a_router_with_no_state_is_refused_where_it_is_served() {
-    trybuild::TestCases::new().compile_fail("tests/errors/*.rs");
+    let program = "fn main() {
+        let listener = nodeloop::net::TcpListener::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let _server = nodeloop::hyper::serve(listener, axum::Router::<u32>::new());
+    }";
+    crate::compile::assert_refused(
+        &std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."),
+        r#"default-features = false, features = ["hyper"]"#,
+        r#"axum = { version = "0.8", default-features = false }"#,
+        &[(program, &["cannot serve HTTP requests", "call `.with_state(state)` on it"])],
+    );
 }

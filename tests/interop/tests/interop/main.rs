@@ -6,6 +6,8 @@ mod clients;
 mod cluster;
 #[path = "../../../support/mod.rs"]
 mod common;
+#[path = "../../../support/compile.rs"]
+mod compile;
 mod crates;
 mod listeners;
 #[cfg(unix)]

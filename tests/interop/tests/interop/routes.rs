@@ -48,9 +48,10 @@ pub fn service(
     })
 }
 
-pub async fn rest(mut stream: impl AsyncRead + Unpin) -> String {
+pub async fn rest(stream: impl AsyncRead + Unpin) -> String {
     let mut bytes = Vec::new();
-    let _ = stream.read_to_end(&mut bytes).await;
+    // futures' `read_to_end` zeroes all its spare room at each poll, which takes minutes here.
+    let _ = futures::io::copy(stream, &mut bytes).await;
     String::from_utf8_lossy(&bytes).into_owned()
 }
 

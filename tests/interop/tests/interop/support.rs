@@ -59,19 +59,19 @@ pub fn listen() -> (TcpListener, SocketAddr) {
 /// Serves until it is dropped.
 pub struct Server {
     pub address: SocketAddr,
-    task: Option<JoinHandle<()>>,
+    task: JoinHandle<()>,
 }
 
 impl Server {
     pub fn start(app: impl HttpService) -> Server {
         let (listener, address) = listen();
-        Server { address, task: Some(spawn(serve(listener, app).into_future())) }
+        Server { address, task: spawn(serve(listener, app)) }
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.task.take().into_iter().for_each(JoinHandle::abort);
+        self.task.abort();
     }
 }
 
