@@ -6,12 +6,17 @@ const { MEMBERS, MODULES } = require('./node-api');
 
 const named = new Set();
 
-/** @type {(name: string, cure?: string) => never} */
-function missing(name, cure = 'run this script with Node') {
+/** Says once that a part is missing, and returns the message. @param {string} name */
+function mention(name, cure = 'run this script with Node') {
   const message = `js-host does not have Node's ${name}`;
   if (!named.has(name)) host.print(`(js-host) ${message}: ${cure}\n`, true);
   named.add(name);
-  throw withCode('ERR_JS_HOST_MISSING', new Error(message));
+  return message;
+}
+
+/** @type {(name: string, cure?: string) => never} */
+function missing(name, cure) {
+  throw withCode('ERR_JS_HOST_MISSING', new Error(mention(name, cure)));
 }
 
 /** What can be read of any function or promise-like value, without using it. */
@@ -60,4 +65,4 @@ function checkOptions(owner, options, honoured = [], defaults = {}) {
 /** @param {string} name */
 const isMissingModule = (name) => MODULES.split(/\s+/).includes(name);
 
-module.exports = { addMissing, checkOptions, isMissingModule, missing };
+module.exports = { addMissing, checkOptions, isMissingModule, mention, missing };

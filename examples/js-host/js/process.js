@@ -4,7 +4,7 @@
 const { checkFunction, invalidType, withCode } = require('./errors');
 const EventEmitter = require('./events');
 const { format, inspect } = require('./inspect');
-const { addMissing, checkOptions } = require('./missing');
+const { addMissing, checkOptions, mention } = require('./missing');
 const { create } = require('./resources');
 
 /** @param {string} text */
@@ -119,6 +119,8 @@ class Process extends EventEmitter {
 }
 
 const process = new Process();
+// A script runs the same until a signal comes, so this is no error.
+process.on('newListener', (name) => /^SIG/.test(String(name)) && mention(`event '${name}'`));
 process.on('warning', ({ name, message, code, detail }) =>
   printError(
     `(js-host) ${code ? `[${code}] ` : ''}${name}: ${message}${detail ? `\n${detail}` : ''}`,

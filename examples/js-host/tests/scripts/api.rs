@@ -107,6 +107,8 @@ fn missing_methods_classes_and_values_are_named() {
         ("new (class extends Response {})()", "Response"),
         ("log(process.ppid)", "process.ppid"),
     ];
+    let listening = run(&[], "process.on('SIGINT', log)");
+    assert!(listening.code == 0 && listening.err.contains("Node's event 'SIGINT'"));
     for (script, name) in uses {
         let outcome = run(&[], script);
         assert!(
