@@ -90,6 +90,8 @@ pub use promise::{
 mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
+    #[doc = include_str!("../docs/context.md")]
+    mod context {}
     #[doc = include_str!("../docs/debugging.md")]
     mod debugging {}
     #[doc = include_str!("../docs/embedding.md")]
@@ -100,6 +102,8 @@ mod manual {
     mod order {}
     #[doc = include_str!("../docs/porting.md")]
     mod porting {}
+    #[doc = include_str!("../docs/tasks.md")]
+    mod tasks {}
     #[doc = include_str!("../docs/testing.md")]
     mod testing {}
 }

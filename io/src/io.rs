@@ -10,5 +10,11 @@
 //! }
 //! ```
 
+/// The traits whose methods read and write our streams, so that a program needs no `futures` for that.
+#[doc(no_inline)]
+pub use futures::io::{
+    AsyncBufReadExt, AsyncReadExt, AsyncSeekExt, AsyncWriteExt, BufReader, BufWriter, copy,
+};
+
 pub use crate::stdio::{Stderr, Stdin, Stdout, WriteAll, stderr, stdin, stdout};
 pub use crate::stream::{Async, ReadToEnd, ReadToString};

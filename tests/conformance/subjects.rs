@@ -15,10 +15,11 @@ pub type Reader = Pin<Box<dyn AsyncRead>>;
 pub type Subject = fn() -> (Writer, Reader);
 
 /// The reader meets the end once the writer has been closed and dropped.
-pub const SUBJECTS: [(&str, Subject); 7] = [
+pub const SUBJECTS: [(&str, Subject); 8] = [
     ("TcpStream", tcp),
     ("UnixStream", unix),
     ("halves of a UnixStream", halves),
+    ("owned halves", owned_halves),
     ("Async of a pipe", adapted),
     ("a child's pipes", child),
     ("File of a pipe", piped_files),
@@ -52,6 +53,11 @@ fn echoed(
 fn halves() -> (Writer, Reader) {
     let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
     echoed(UnixStream::from_std(near).unwrap(), far)
+}
+
+fn owned_halves() -> (Writer, Reader) {
+    let (near, far) = UnixStream::pair().unwrap();
+    (Box::pin(near.into_split().1), Box::pin(far.into_split().0))
 }
 
 fn file_halves() -> (Writer, Reader) {

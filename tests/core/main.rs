@@ -7,6 +7,7 @@ mod chains;
 mod common;
 mod context;
 mod driving;
+mod file_handles;
 mod files;
 mod hooks;
 mod join_set;

@@ -7,6 +7,7 @@ mod host;
 mod lifetime;
 #[cfg(target_os = "linux")]
 mod load;
+mod options;
 mod order;
 mod results;
 mod sockets;

@@ -10,3 +10,5 @@ mod stdio;
 #[allow(dead_code, reason = "most of it is for sockets")]
 #[path = "../net/support.rs"]
 mod support;
+
+mod pipelines;

@@ -89,3 +89,47 @@ pub async fn worker(log: Log) {
     std::thread::spawn(|| completer.complete(block_on(async { (sleep(ms(1)).await, "answer").1 })));
     mark(&log, answer.await).await;
 }
+
+pub async fn positions(log: Log) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("file");
+    let open = fs::File::options().read(true).write(true).create(true).mode(0o600).open(&path);
+    let file = open.await.unwrap();
+    let permissions = std::fs::metadata(&path).unwrap().permissions();
+    mark(&log, std::os::unix::fs::PermissionsExt::mode(&permissions) & 0o777).await;
+    fs::append(&path, "abc").await.unwrap();
+    mark(&log, "appended").await;
+    file.write_all_at(b"XYZ", 2).await.unwrap();
+    mark(&log, "written").await;
+    mark(&log, String::from_utf8(file.read_at(1, 9).await.unwrap()).unwrap()).await;
+}
+
+pub async fn listening(log: Log) {
+    let listening = TcpListener::listen("127.0.0.1:0");
+    queue_tick(log.later("later tick"));
+    let listener = listening.await.unwrap();
+    mark(&log, "literal").await;
+    TcpListener::listen("localhost:0").await.unwrap();
+    mark(&log, "name").await;
+    let stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    stream.set_keepalive(Some(ms(5000))).unwrap();
+    mark(&log, "connected").await;
+}
+
+pub async fn child_group(log: Log) {
+    use nodeloop::process::Stdio;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "sleep 60 & echo ready; wait"]).stdout(Stdio::piped()).process_group(0);
+    let mut shell = shell.spawn().unwrap();
+    let mut cat = Command::new("cat")
+        .stdin(shell.stdout.take().unwrap())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let count = cat.stdout.as_mut().unwrap().read(&mut [0; 16]).await.unwrap();
+    mark(&log, count).await;
+    shell.kill_group().unwrap();
+    // It ends only once the shell and `sleep` have both gone.
+    mark(&log, cat.wait().await.unwrap().code().unwrap()).await;
+    log.push(fs::File::open("Cargo.toml").await.unwrap().is_terminal());
+}

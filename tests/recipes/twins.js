@@ -237,6 +237,39 @@ const twins = {
     controller.abort();
     log('aborted');
   },
+  async positions() {
+    const folder = fs.mkdtempSync(`${os.tmpdir()}/twins-`);
+    const path = `${folder}/file`;
+    let file = 0;
+    await step((mark) =>
+      fs.open(path, 'w+', 0o600, (_, opened) => mark(fs.fstatSync((file = opened)).mode & 0o777)),
+    );
+    await step((mark) => fs.appendFile(path, 'abc', () => mark('appended')));
+    await step((mark) => fs.write(file, 'XYZ', 2, () => mark('written')));
+    const room = Buffer.alloc(9);
+    await step((mark) => fs.read(file, room, 0, 9, 1, (_, count) => mark(room.subarray(0, count))));
+    fs.rmSync(folder, { recursive: true });
+  },
+  async listening() {
+    const [literal, named] = [net.createServer().unref(), net.createServer()];
+    await step((mark) => {
+      literal.listen(0, '127.0.0.1', () => mark('literal'));
+      process.nextTick(later('later tick'));
+    });
+    await step((mark) => named.listen(0, 'localhost', () => mark('name')));
+    const stream = net.connect(portOf(literal), '127.0.0.1').setKeepAlive(true, 5000);
+    await step((mark) => stream.on('connect', () => mark('connected')));
+    stream.destroy();
+    named.close();
+  },
+  async child_group() {
+    const shell = spawn('sh', ['-c', 'sleep 60 & echo ready; wait'], { detached: true });
+    const cat = spawn('cat', { stdio: [shell.stdout, 'pipe', 'ignore'] });
+    await step((mark) => cat.stdout?.once('data', (bytes) => mark(bytes.length)));
+    process.kill(-Number(shell.pid), 'SIGKILL');
+    await step((mark) => cat.on('exit', mark));
+    log(require('node:tty').isatty(fs.openSync('Cargo.toml', 'r')));
+  },
   async files() {
     const folder = fs.mkdtempSync(`${os.tmpdir()}/twins-`);
     await step((mark) => fs.writeFile(`${folder}/b`, 'text', () => mark('written')));

@@ -91,6 +91,12 @@ impl Cursor {
         move || drop(file)
     }
 
+    /// The file, and how far its position is from where the caller takes it to be.
+    pub fn into_file(mut self) -> (Arc<OpenFile>, Rewind) {
+        let rewind = self.rewind();
+        (self.file.take().expect("only closing takes it"), rewind)
+    }
+
     /// Starts a job that runs after the file's earlier ones.
     fn start<T: Send + 'static>(
         &self,
@@ -141,7 +147,7 @@ impl Cursor {
     fn poll_fill(&mut self, cx: &mut Context<'_>, room: Option<usize>) -> Poll<io::Result<()>> {
         self.reading.take_if(|reading| reading.undone);
         let must_read = match self.reading {
-            _ if self.version.take_resize() && !self.file().is_stream => true,
+            _ if self.version.take_own_change() && !self.file().is_stream => true,
             Some(_) => false,
             None => self.ahead.is_empty() || self.is_out_of_date(false),
         };

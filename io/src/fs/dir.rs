@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
-use futures::{FutureExt, Stream};
+use futures::future::FusedFuture;
+use futures::{FutureExt, Stream, StreamExt};
 use nodeloop_executor::source;
 
 use super::journal::Access;
@@ -40,6 +41,11 @@ pub struct ReadDir {
 }
 
 impl ReadDir {
+    /// The next entry, or `None` at the end: `dir.read()`.
+    pub fn next_entry(&mut self) -> impl FusedFuture<Output = io::Result<Option<DirEntry>>> {
+        self.next().map(Option::transpose)
+    }
+
     fn next_batch(mut dir: std::fs::ReadDir, size: usize) -> Self {
         let entries = dir.by_ref().take(size);
         let batch: VecDeque<_> = entries.map(|entry| entry.map(DirEntry::new)).collect();

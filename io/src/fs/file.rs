@@ -9,16 +9,18 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use futures::future::FusedFuture;
 use futures::io::{AsyncRead, AsyncSeek, AsyncWrite};
 
 use super::cursor::Cursor;
 use super::job;
 use super::journal::{Access, Effect};
 use super::open::{OpenFile, Origin};
-use super::operation::Operation;
+use super::operation::{Fault, Operation};
 use crate::op::pool_job;
 use crate::pool::Blocking;
 use crate::stream::to_end;
+use crate::sys::file;
 
 /// An open file, with futures-io's read, write and seek: Node's `FileHandle`.
 ///
@@ -82,6 +84,73 @@ impl File {
         Written { job: self.cursor.write_awaited(buf), cursor: &mut self.cursor, output: buf.len() }
     }
 
+    /// Reads `length` bytes from `offset` on, or fewer if the file ends first: `FileHandle.read` with a
+    /// position. The file's own position stays.
+    ///
+    /// ```
+    /// nodeloop::block_on(async {
+    ///     let file = nodeloop::fs::File::open("Cargo.toml").await?;
+    ///     assert_eq!(file.read_at(1, 4).await?, &std::fs::read("Cargo.toml")?[1..5]);
+    ///     std::io::Result::Ok(())
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
+    #[doc(alias = "pread")]
+    #[track_caller]
+    pub fn read_at(&self, offset: u64, length: usize) -> Operation<Vec<u8>> {
+        self.open_file()
+            .query(pool_job!("File::read_at"), move |it| file::read_at(it, offset, length))
+    }
+
+    /// Writes all of `buf` from `offset` on: `FileHandle.write` with a position. The file's own position
+    /// stays. On a file that is opened to append, Linux writes to the end all the same.
+    #[doc(alias = "pwrite", alias = "write_at")]
+    #[track_caller]
+    pub fn write_all_at(&self, buf: &[u8], offset: u64) -> Operation<()> {
+        self.cursor.version.note_own_change();
+        let bytes = buf.to_vec();
+        self.open_file().change(pool_job!("File::write_all_at"), move |it| {
+            file::write_all_at(it, &bytes, offset)
+                .map_err(|error| Fault::in_write(error, it.metadata()))
+        })
+    }
+
+    /// A second handle of the same open file, once what was begun is done. The two share their position
+    /// and their lock, but each orders only its own operations.
+    #[doc(alias = "dup")]
+    #[track_caller]
+    pub fn try_clone(&self) -> Operation<File> {
+        let original = Arc::clone(self.open_file());
+        self.open_file().query(pool_job!("File::try_clone"), move |file| {
+            let (metadata, (file, origin)) = (file.metadata()?, original.duplicate()?);
+            Ok(File { cursor: Cursor::new(file, Some(&metadata), origin) })
+        })
+    }
+
+    /// The file as one of std's, once what was begun is done.
+    ///
+    /// Its position is after the last byte that a read has handed out. A pipe or a terminal has none, so
+    /// there the bytes of a read that was given up are lost.
+    ///
+    /// # Errors
+    /// That of an earlier write, and then the file is closed.
+    #[track_caller]
+    pub fn into_std(self) -> Operation<std::fs::File> {
+        let (file, rewind) = self.cursor.into_file();
+        Operation::query(pool_job!("File::into_std"), file.access(Effect::None), move || match file
+            .into_std(rewind)
+        {
+            (_, Some(failure)) => Err(Fault::from(failure)),
+            (file, None) => Ok(file?),
+        })
+    }
+
+    /// Whether it is a terminal.
+    #[doc(alias = "isatty")]
+    pub fn is_terminal(&self) -> bool {
+        io::IsTerminal::is_terminal(&self.open_file().std)
+    }
+
     /// The file's metadata.
     #[doc(alias = "fstat")]
     #[track_caller]
@@ -107,7 +176,7 @@ impl File {
     #[doc(alias = "ftruncate")]
     #[track_caller]
     pub fn set_len(&self, size: u64) -> Operation<()> {
-        self.cursor.version.note_resize();
+        self.cursor.version.note_own_change();
         self.open_file().change(pool_job!("File::set_len"), move |file| file.set_len(size))
     }
 
@@ -130,7 +199,7 @@ impl File {
         Closed(job::start(pool_job!("File::close"), access, self.cursor.into_closer()))
     }
 
-    fn open_file(&self) -> &Arc<OpenFile> {
+    pub(super) fn open_file(&self) -> &Arc<OpenFile> {
         self.cursor.file()
     }
 }
@@ -140,6 +209,26 @@ impl From<std::fs::File> for File {
     fn from(file: std::fs::File) -> Self {
         let (metadata, origin) = (file.metadata().ok(), Origin::Line(Location::caller()));
         File { cursor: Cursor::new(file, metadata.as_ref(), origin) }
+    }
+}
+
+/// Makes the file a child's standard stream.
+///
+/// The thread blocks until what was begun on a regular file is done, so that the child's output follows
+/// it; `flush` first to avoid that. A write that has failed is then an uncaught panic.
+///
+/// # Panics
+/// If a pipe still has an operation under way, and the process is out of descriptors.
+impl From<File> for std::process::Stdio {
+    #[track_caller]
+    fn from(file: File) -> Self {
+        let (file, rewind) = file.cursor.into_file();
+        if !file.is_stream {
+            file.access(Effect::None).lane.inspect(|lane| lane.run_through(u64::MAX));
+        }
+        let (file, _reported_as_it_is_dropped) = file.into_std(rewind);
+        file.expect("cannot hand a `File` to a child: await `into_std` to get this as an error")
+            .into()
     }
 }
 
@@ -247,6 +336,12 @@ impl<T: Copy + Unpin> Future for Written<'_, T> {
     }
 }
 
+impl<T: Copy + Unpin> FusedFuture for Written<'_, T> {
+    fn is_terminated(&self) -> bool {
+        self.job.is_terminated()
+    }
+}
+
 impl<T> fmt::Debug for Written<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Written").finish_non_exhaustive()
@@ -263,6 +358,12 @@ impl Future for Closed {
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         Pin::new(&mut self.0).poll(cx)
+    }
+}
+
+impl FusedFuture for Closed {
+    fn is_terminated(&self) -> bool {
+        self.0.is_terminated()
     }
 }
 
@@ -306,6 +407,13 @@ impl OpenOptions {
         create_new, true;
     }
 
+    /// Sets the permissions that a new file gets, less the process's umask. At first they are `0o666`.
+    #[cfg(unix)]
+    pub fn mode(&mut self, mode: u32) -> &mut Self {
+        std::os::unix::fs::OpenOptionsExt::mode(&mut self.std, mode);
+        self
+    }
+
     /// Opens the file on the pool.
     #[track_caller]
     pub fn open(&self, path: impl AsRef<Path>) -> Operation<File> {
@@ -330,7 +438,7 @@ impl Default for OpenOptions {
     }
 }
 
-/// For the flags of one system, such as Unix's `mode`.
+/// For the flags of one system, such as Unix's `custom_flags`.
 impl From<std::fs::OpenOptions> for OpenOptions {
     fn from(std: std::fs::OpenOptions) -> Self {
         OpenOptions { std, changes: true }

@@ -31,6 +31,7 @@ mod interrupt;
 mod job;
 mod journal;
 mod lane;
+mod lock;
 mod open;
 mod operation;
 mod paths;

@@ -28,6 +28,7 @@ pub struct OpenFile {
 }
 
 /// How the report of a failed write names the file.
+#[derive(Clone)]
 pub enum Origin {
     Path(PathBuf),
     /// The line that made it from a file of std's.
@@ -72,24 +73,54 @@ impl OpenFile {
         Operation::query(label, self.access(Effect::None), self.unless_failed(f))
     }
 
-    pub fn change(
+    pub fn change<E: Into<Fault> + 'static>(
         self: &Arc<Self>,
         label: Label,
-        f: impl FnOnce(&std::fs::File) -> io::Result<()> + Send + 'static,
+        f: impl FnOnce(&std::fs::File) -> Result<(), E> + Send + 'static,
     ) -> Operation<()> {
         Operation::change(label, self.access(Effect::Change(Vec::new())), self.unless_failed(f))
     }
 
+    /// Calls `f` even if an earlier write has failed, and then reports that failure.
+    pub fn finally(
+        self: &Arc<Self>,
+        label: Label,
+        f: fn(&std::fs::File) -> io::Result<()>,
+    ) -> Operation<()> {
+        let (file, check) = (Arc::clone(self), self.unless_failed(|_| io::Result::Ok(())));
+        Operation::change(label, self.access(Effect::None), move || {
+            let result = f(&file.std);
+            check().and(result.map_err(Fault::from))
+        })
+    }
+
     /// A job that calls `f`, unless it finds the failure of an earlier write to report.
-    fn unless_failed<T, F: FnOnce(&std::fs::File) -> io::Result<T>>(
+    fn unless_failed<T, E: Into<Fault>, F: FnOnce(&std::fs::File) -> Result<T, E>>(
         self: &Arc<Self>,
         f: F,
-    ) -> impl FnOnce() -> Result<T, Fault> + use<T, F> {
+    ) -> impl FnOnce() -> Result<T, Fault> + use<T, E, F> {
         let file = Arc::clone(self);
         move || {
             let failure = lock(&file.failure).take();
-            failure.map_or_else(|| Ok(f(&file.std)?), |failure| Err(failure.into()))
+            failure.map_or_else(|| f(&file.std).map_err(E::into), |failure| Err(failure.into()))
         }
+    }
+
+    /// Another handle of the same open file.
+    pub fn duplicate(&self) -> io::Result<(std::fs::File, Origin)> {
+        Ok((self.std.try_clone()?, self.origin.clone()))
+    }
+
+    /// Gives up the descriptor, at the position where the caller takes it to be. It also hands over the
+    /// failure of an earlier write.
+    pub fn into_std(
+        self: Arc<Self>,
+        rewind: Rewind,
+    ) -> (io::Result<std::fs::File>, Option<Failure>) {
+        let (rewound, failure) = (self.rewind(rewind), lock(&self.failure).take());
+        // Only the job of a pipe or a terminal can still be there.
+        let file = Arc::try_unwrap(self).map_or_else(|it| it.std.try_clone(), |it| Ok(it.std));
+        (rewound.and(file), failure)
     }
 
     /// Hands over the error of an earlier write.

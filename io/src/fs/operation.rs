@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
-use futures::future::{Either, Ready, ready};
+use futures::future::{Either, FusedFuture, Ready, ready};
 
 use super::job;
 use super::journal::Access;
@@ -130,5 +130,11 @@ impl<T> Future for Operation<T> {
 impl<T> fmt::Debug for Operation<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Operation").finish_non_exhaustive()
+    }
+}
+
+impl<T> FusedFuture for Operation<T> {
+    fn is_terminated(&self) -> bool {
+        self.job.is_terminated()
     }
 }

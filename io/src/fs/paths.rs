@@ -9,7 +9,7 @@ use nodeloop_executor::source::Steps;
 use super::journal::Access;
 use super::operation::{Fault, Operation};
 use crate::op::{Label, Watch, pool_job};
-use crate::sys::file;
+use crate::sys::{file, into_bytes};
 
 /// Reads a whole file. As in Node 24, it finishes no sooner than the second poll phase from now, unless
 /// the file cannot be opened.
@@ -43,20 +43,26 @@ fn read_whole<T: Default + Send + 'static>(
 #[doc(alias = "writeFile")]
 #[track_caller]
 pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Operation<()> {
-    let (path, contents) = (path.as_ref().to_owned(), into_bytes(contents));
-    let access = Access::opening([&path]).in_steps(Steps::Several);
-    Operation::change(pool_job!("fs::write"), access, move || {
-        let file = std::fs::File::create(path).map_err(Fault::at_open)?;
-        file::write_all(&file, &contents).map_err(|error| Fault::in_write(error, file.metadata()))
-    })
+    write_whole(pool_job!("fs::write"), path.as_ref(), into_bytes(contents), false)
 }
 
-fn into_bytes(contents: impl AsRef<[u8]>) -> Vec<u8> {
-    // `contents` may borrow, which rules out `Any`.
-    castaway::match_type!(contents, {
-        Vec<u8> as bytes => bytes,
-        String as text => text.into_bytes(),
-        other => other.as_ref().to_owned(),
+/// Adds to the end of a file, and makes it if it is missing. Otherwise it is as [`write()`].
+///
+/// Appends that are not awaited run side by side, as in Node: each lands whole, but in any order. To
+/// keep their order, write to one [`File`](super::File) that is opened to append.
+#[doc(alias = "appendFile")]
+#[track_caller]
+pub fn append(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Operation<()> {
+    write_whole(pool_job!("fs::append"), path.as_ref(), into_bytes(contents), true)
+}
+
+fn write_whole(label: Label, path: &Path, contents: Vec<u8>, appends: bool) -> Operation<()> {
+    let path = path.to_owned();
+    Operation::change(label, Access::opening([&path]).in_steps(Steps::Several), move || {
+        let mut options = std::fs::File::options();
+        options.write(true).create(true).append(appends).truncate(!appends);
+        let file = options.open(path).map_err(Fault::at_open)?;
+        file::write_all(&file, &contents).map_err(|error| Fault::in_write(error, file.metadata()))
     })
 }
 
@@ -106,7 +112,8 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Operation<u64> {
 ///     fs::rename(folder.join("settings.new"), folder.join("settings")).await
 /// })?;
 /// assert_eq!(std::fs::read(folder.join("settings"))?, b"volume = 7");
-/// # std::fs::remove_dir_all(folder)
+/// # std::fs::remove_dir_all(folder)?;
+/// # std::io::Result::Ok(())
 /// ```
 ///
 /// # Errors

@@ -13,8 +13,8 @@ use nodeloop_executor::source;
 pub struct Version {
     /// The file's length and time of modification, when they were last looked at.
     seen: Option<(u64, Option<SystemTime>)>,
-    /// `set_len` has been called on this handle since its last read began.
-    was_resized: AtomicBool,
+    /// `set_len` or `write_all_at` has been called on this handle since its last read began.
+    was_changed: AtomicBool,
 }
 
 fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
@@ -23,16 +23,16 @@ fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
 
 impl Version {
     pub fn new(metadata: Option<&Metadata>) -> Self {
-        Version { seen: metadata.map(stamp), was_resized: AtomicBool::new(false) }
+        Version { seen: metadata.map(stamp), was_changed: AtomicBool::new(false) }
     }
 
-    pub fn note_resize(&self) {
-        self.was_resized.store(true, Relaxed);
+    pub fn note_own_change(&self) {
+        self.was_changed.store(true, Relaxed);
     }
 
-    /// Whether `set_len` has been called since this was last asked.
-    pub fn take_resize(&mut self) -> bool {
-        std::mem::take(self.was_resized.get_mut())
+    /// Whether `set_len` or `write_all_at` has been called since this was last asked.
+    pub fn take_own_change(&mut self) -> bool {
+        std::mem::take(self.was_changed.get_mut())
     }
 
     /// Whether anybody may have changed the file since this was last asked.

@@ -3,6 +3,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use futures::future::FusedFuture;
 use nodeloop_executor::source::Op;
 use nodeloop_executor::{NextTick, next_tick};
 
@@ -10,12 +11,16 @@ use crate::stream::closing;
 
 /// The future of a stream's `destroy`, which resumes in the close phase.
 #[derive(Debug)]
-pub struct Destroyed(Op);
+pub struct Destroyed {
+    op: Op,
+    /// It has given its result.
+    is_done: bool,
+}
 
 impl Destroyed {
     #[track_caller]
     pub(super) fn new() -> Self {
-        Destroyed(closing::close_event())
+        Destroyed { op: closing::close_event(), is_done: false }
     }
 }
 
@@ -24,7 +29,7 @@ impl Future for Destroyed {
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.0.poll(cx)
+        self.op.poll(cx).map(|()| self.is_done = true)
     }
 }
 
@@ -45,5 +50,17 @@ impl Future for Stopped {
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         Pin::new(&mut self.0).poll(cx)
+    }
+}
+
+impl FusedFuture for Destroyed {
+    fn is_terminated(&self) -> bool {
+        self.is_done
+    }
+}
+
+impl FusedFuture for Stopped {
+    fn is_terminated(&self) -> bool {
+        self.0.is_terminated()
     }
 }

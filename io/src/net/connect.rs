@@ -20,12 +20,19 @@ use crate::sys::{Direction, Pollable};
 /// How long an address may be silent before the next is tried: `autoSelectFamilyAttemptTimeout`.
 const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
+/// Sets the options of a socket before it connects.
+pub type Prepare<'a> = &'a (dyn Fn(&Socket) -> io::Result<()> + Sync);
+
 /// Resumes in the poll phase, or in the pending phase if it fails at once: libuv's `delayed_error`.
-pub async fn one<T>(address: io::Result<SockAddr>, label: Label) -> io::Result<Async<T>>
+pub async fn one<T>(
+    address: io::Result<SockAddr>,
+    label: Label,
+    prepare: Prepare<'_>,
+) -> io::Result<Async<T>>
 where
     T: Pollable + From<Socket>,
 {
-    let stream = match address.and_then(|address| begin::<T>(&address, label)) {
+    let stream = match address.and_then(|address| begin::<T>(&address, label, prepare)) {
         Ok(stream) => stream,
         Err(error) => {
             attribute(label.0.name(), || label.1.into(), || yield_to(Phase::Pending)).await;
@@ -46,12 +53,17 @@ where
     Ok(stream)
 }
 
-fn begin<T: Pollable + From<Socket>>(address: &SockAddr, label: Label) -> io::Result<Async<T>> {
+fn begin<T: Pollable + From<Socket>>(
+    address: &SockAddr,
+    label: Label,
+    prepare: Prepare<'_>,
+) -> io::Result<Async<T>> {
     #[cfg(target_os = "linux")]
     let socket = Socket::new(address.domain(), Type::STREAM.nonblocking(), None)?;
     #[cfg(not(target_os = "linux"))]
     let socket = Socket::new(address.domain(), Type::STREAM, None)
         .and_then(|socket| socket.set_nonblocking(true).map(|()| socket))?;
+    prepare(&socket)?;
     let is_connected = match socket.connect(address) {
         #[cfg(unix)]
         Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => false,
@@ -73,6 +85,7 @@ fn begin<T: Pollable + From<Socket>>(address: &SockAddr, label: Label) -> io::Re
 pub async fn any(
     addresses: impl Iterator<Item = SocketAddr>,
     label: Label,
+    prepare: Prepare<'_>,
 ) -> io::Result<Async<TcpStream>> {
     let mut untried = alternate_families(addresses);
     // Each with whether its address is the last.
@@ -84,7 +97,10 @@ pub async fn any(
         loop {
             if delay.as_mut().is_none_or(|delay| delay.poll_unpin(cx).is_ready()) {
                 if let Some(address) = untried.pop_front() {
-                    attempts.push((Box::pin(one(Ok(address.into()), label)), untried.is_empty()));
+                    attempts.push((
+                        Box::pin(one(Ok(address.into()), label, prepare)),
+                        untried.is_empty(),
+                    ));
                 }
                 let start =
                     || attribute(label.0.name(), || label.1.into(), || sleep(ATTEMPT_DELAY));

@@ -6,7 +6,9 @@ macro_rules! listener {
         // A scope of its own, so that it needs no import of its caller's.
         const _: () = {
             use std::io;
+            use std::task::{Context, Poll};
 
+            use futures::future::FusedFuture;
             use nodeloop_executor::source::Kind;
             use $crate::op::{Label, wait_kind};
             use $crate::reactor::IoWait;
@@ -24,9 +26,23 @@ macro_rules! listener {
                 /// connection stays in the backlog and the error repeats, once in each turn.
                 #[doc(alias = "connection")]
                 #[track_caller]
-                pub fn accept(&self) -> impl Future<Output = io::Result<($stream, $address)>> {
+                pub fn accept(&self) -> impl FusedFuture<Output = io::Result<($stream, $address)>> {
                     let label = Label::here(&ACCEPT);
                     self.0.call(Direction::Read, label, move |_| self.take_one(label))
+                }
+
+                /// [`accept`](Self::accept), for a future that is written by hand.
+                ///
+                /// Like `AsyncRead`, it cannot tell that its caller has given up: the wait lasts until a
+                /// connection comes, the listener is dropped or the task ends.
+                #[track_caller]
+                pub fn poll_accept(
+                    &self,
+                    cx: &mut Context<'_>,
+                ) -> Poll<io::Result<($stream, $address)>> {
+                    let label = Label::here(&ACCEPT);
+                    let mut wait = self.0.registration.anonymous(Direction::Read, label);
+                    wait.poll(cx, || self.take_one(label))
                 }
 
                 /// The connections of [`accept`](Self::accept), as a stream that never ends.

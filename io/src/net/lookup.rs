@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV
 use std::vec::IntoIter;
 
 use futures::FutureExt;
+use futures::future::FusedFuture;
 use nodeloop_executor::next_tick;
 
 use crate::op::pool_job;
@@ -26,7 +27,7 @@ use sealed::{Sealed, Target};
 #[track_caller]
 pub fn lookup_host<A: ToSocketAddrs>(
     host: A,
-) -> impl Future<Output = io::Result<IntoIter<SocketAddr>>> + use<A> {
+) -> impl FusedFuture<Output = io::Result<IntoIter<SocketAddr>>> + use<A> {
     resolve(&host)
 }
 
@@ -34,7 +35,7 @@ pub fn lookup_host<A: ToSocketAddrs>(
 #[track_caller]
 pub(super) fn resolve(
     host: &dyn Sealed,
-) -> impl Future<Output = io::Result<IntoIter<SocketAddr>>> + use<> {
+) -> impl FusedFuture<Output = io::Result<IntoIter<SocketAddr>>> + use<> {
     let name = match host.target() {
         Target::Literal(list) => return next_tick().map(|()| Ok(list.into_iter())).left_future(),
         Target::Name(name) => name,

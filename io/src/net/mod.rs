@@ -114,6 +114,7 @@ mod stream;
 mod closed;
 mod connect;
 mod lookup;
+mod split;
 mod tcp;
 mod udp;
 #[cfg(unix)]
@@ -121,6 +122,9 @@ mod unix;
 
 pub use closed::{Destroyed, Stopped};
 pub use lookup::{ToSocketAddrs, lookup_host};
+/// The crate whose `Socket` is lent by [`TcpStream::connect_with`] and [`TcpListener::bind_with`].
+pub use socket2;
+pub use split::{OwnedReadHalf, OwnedWriteHalf};
 pub use tcp::{TcpListener, TcpStream};
 pub use udp::UdpSocket;
 #[cfg(unix)]

@@ -49,8 +49,10 @@ macro_rules! stream {
             use std::pin::Pin;
             use std::task::{Context, Poll};
 
+            use futures::future::FusedFuture;
             use nodeloop_executor::source::Kind;
             use $crate::op::wait_kind;
+            use $crate::net::split::{self, OwnedReadHalf, OwnedWriteHalf};
             use $crate::net::stream;
             use $crate::stream::slices;
             use $crate::sys::Direction;
@@ -79,7 +81,7 @@ macro_rules! stream {
                 /// On a thread with no loop.
                 #[doc(alias = "finish")]
                 #[track_caller]
-                pub fn end(&self) -> impl Future<Output = io::Result<()>> + use<> {
+                pub fn end(&self) -> impl FusedFuture<Output = io::Result<()>> + use<> {
                     let result = stream::finish(self.0.get_ref().into());
                     let reported = nodeloop_executor::yield_to(stream::phase_of_end());
                     futures::FutureExt::map(reported, |()| result)
@@ -91,6 +93,55 @@ macro_rules! stream {
                 #[track_caller]
                 pub fn destroy(self) -> $crate::net::Destroyed {
                     $crate::net::Destroyed::new()
+                }
+
+                /// Splits it into halves that two tasks can own. Dropping the writing half ends
+                /// that side, and the socket is closed with the second half.
+                pub fn into_split(self) -> (OwnedReadHalf<Self>, OwnedWriteHalf<Self>) {
+                    split::split(self, |this| _ = stream::finish(this.0.get_ref().into()))
+                }
+
+                /// Finishes once a read would not wait. A wait resumes in the poll phase.
+                ///
+                /// With [`try_read`](Self::try_read), an idle connection needs no buffer.
+                #[track_caller]
+                pub fn readable(&self) -> impl FusedFuture<Output = io::Result<()>> {
+                    self.0.readable()
+                }
+
+                /// Finishes once a write would not wait. A wait, and the first call, resume in the
+                /// poll phase.
+                #[track_caller]
+                pub fn writable(&self) -> impl FusedFuture<Output = io::Result<()>> {
+                    self.0.writable()
+                }
+
+                /// Reads what the kernel has now, in any phase.
+                ///
+                /// # Errors
+                /// `WouldBlock` if it has nothing: await [`readable`](Self::readable), and try again.
+                pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
+                    io::Read::read(&mut self.0.get_ref(), buf)
+                }
+
+                /// Writes what the kernel takes now.
+                ///
+                /// # Errors
+                /// `WouldBlock` if it takes nothing, or other writers are waiting: await
+                /// [`writable`](Self::writable), and try again.
+                #[track_caller]
+                pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
+                    self.0.registration.reserve_write().ok_or(io::ErrorKind::WouldBlock)?;
+                    stream::send(self.0.get_ref().into(), buf)
+                }
+
+                fn poll_extend(
+                    &self,
+                    cx: &mut Context<'_>,
+                    bytes: &mut Vec<u8>,
+                ) -> Poll<io::Result<usize>> {
+                    let room = $crate::stream::to_end::make_room(bytes);
+                    self.poll_receive(cx, room, || $crate::stream::to_end::read(self.0.get_ref(), bytes))
                 }
 
                 #[inline]
@@ -115,19 +166,8 @@ macro_rules! stream {
                 }
             }
 
-            $crate::stream::to_end::methods!($name);
-
-            impl $crate::stream::to_end::Append for $name {
-                fn poll_append(
-                    &mut self,
-                    cx: &mut Context<'_>,
-                    bytes: &mut Vec<u8>,
-                ) -> Poll<io::Result<usize>> {
-                    let room = $crate::stream::to_end::make_room(bytes);
-                    self.poll_receive(cx, room, || $crate::stream::to_end::read(self.0.get_ref(), bytes))
-                }
-            }
-
+            stream!(@to_end $name);
+            stream!(@to_end OwnedReadHalf<$name>);
             stream!(@read $name);
             stream!(@read &$name);
             stream!(@write futures::AsyncWrite, $name, poll_close);
@@ -141,6 +181,20 @@ macro_rules! stream {
             #[cfg(feature = "hyper")]
             stream!(@hyper &$name);
         };
+    };
+
+    (@to_end $type:ty) => {
+        $crate::stream::to_end::methods!($type);
+
+        impl $crate::stream::to_end::Append for $type {
+            fn poll_append(
+                &mut self,
+                cx: &mut Context<'_>,
+                bytes: &mut Vec<u8>,
+            ) -> Poll<io::Result<usize>> {
+                self.poll_extend(cx, bytes)
+            }
+        }
     };
 
     (@hyper $type:ty) => {

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::panic::Location;
 
 use futures::FutureExt;
+use futures::future::FusedFuture;
 use nodeloop_executor::observe::attribute;
 use nodeloop_executor::source::{Kind, Op};
 use nodeloop_executor::{Phase, next_tick, queue_tick, yield_to};
@@ -56,7 +57,7 @@ impl UdpSocket {
     pub fn recv_from(
         &self,
         buf: &mut [u8],
-    ) -> impl Future<Output = io::Result<(usize, SocketAddr)>> {
+    ) -> impl FusedFuture<Output = io::Result<(usize, SocketAddr)>> {
         self.0.call(Direction::Read, Label::here(&RECV), |socket| socket.recv_from(buf))
     }
 
@@ -65,13 +66,13 @@ impl UdpSocket {
     pub fn peek_from(
         &self,
         buf: &mut [u8],
-    ) -> impl Future<Output = io::Result<(usize, SocketAddr)>> {
+    ) -> impl FusedFuture<Output = io::Result<(usize, SocketAddr)>> {
         self.0.call(Direction::Read, Label::here(&RECV), |socket| socket.peek_from(buf))
     }
 
     /// Like [`recv_from`](Self::recv_from), without the sender.
     #[track_caller]
-    pub fn recv(&self, buf: &mut [u8]) -> impl Future<Output = io::Result<usize>> {
+    pub fn recv(&self, buf: &mut [u8]) -> impl FusedFuture<Output = io::Result<usize>> {
         self.0.call(Direction::Read, Label::here(&RECV), |socket| socket.recv(buf))
     }
 
@@ -81,14 +82,18 @@ impl UdpSocket {
     /// After the 1,024th message of a turn it resumes in the poll phase. If the kernel has no room,
     /// the message is sent there, unless the future is dropped first.
     #[track_caller]
-    pub fn send_to(&self, buf: &[u8], to: SocketAddr) -> impl Future<Output = io::Result<usize>> {
+    pub fn send_to(
+        &self,
+        buf: &[u8],
+        to: SocketAddr,
+    ) -> impl FusedFuture<Output = io::Result<usize>> {
         self.send_with(move |socket| socket.send_to(buf, to), true)
     }
 
     /// Like [`send_to`](Self::send_to), to the address given to [`connect`](Self::connect). It
     /// resumes in the first tick.
     #[track_caller]
-    pub fn send(&self, buf: &[u8]) -> impl Future<Output = io::Result<usize>> {
+    pub fn send(&self, buf: &[u8]) -> impl FusedFuture<Output = io::Result<usize>> {
         self.send_with(|socket| socket.send(buf), false)
     }
 
@@ -97,7 +102,7 @@ impl UdpSocket {
         &self,
         send: impl Fn(&std::net::UdpSocket) -> io::Result<usize>,
         has_lookup: bool,
-    ) -> impl Future<Output = io::Result<usize>> {
+    ) -> impl FusedFuture<Output = io::Result<usize>> {
         let (registration, label) = (&self.0.registration, Label::here(&SEND));
         let turn = registration.home().is_current().then(|| registration.reserve_write()).flatten();
         let sent = turn.map(|is_within_budget| (send(self.0.get_ref()), is_within_budget));

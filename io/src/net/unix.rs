@@ -4,6 +4,7 @@ use std::io;
 use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
 
+use futures::future::FusedFuture;
 use nodeloop_executor::source::Kind;
 use socket2::SockAddr;
 
@@ -55,9 +56,13 @@ impl UnixStream {
     /// In the pending phase, if nobody listens there, or the listener's backlog is full.
     #[doc(alias = "createConnection")]
     #[track_caller]
-    pub fn connect<P: AsRef<Path>>(path: P) -> impl Future<Output = io::Result<Self>> + use<P> {
+    pub fn connect<P: AsRef<Path>>(
+        path: P,
+    ) -> impl FusedFuture<Output = io::Result<Self>> + use<P> {
         let (address, label) = (SockAddr::unix(path), Label::here(&CONNECT));
-        Eager::start(label, async move { connect::one(address, label).await.map(UnixStream) })
+        Eager::start(label, async move {
+            connect::one(address, label, &|_| Ok(())).await.map(UnixStream)
+        })
     }
 
     /// As `TcpStream::retry_writes`.

@@ -7,6 +7,7 @@ use std::pin::Pin;
 use std::sync::Mutex;
 use std::task::{Context, Poll};
 
+use futures::future::FusedFuture;
 use nodeloop_executor::source::LoopId;
 
 use super::label::require_loop;
@@ -57,5 +58,11 @@ impl<F: Future + Unpin> Begun<F> {
             require_loop("a poll of a nodeloop future was made");
             *self = Begun::started(self.take_postponed().and_then(|begin| begin()));
         }
+    }
+}
+
+impl<F: FusedFuture> Begun<F> {
+    pub fn is_terminated(&self) -> bool {
+        matches!(self, Begun::Started(future) if future.is_terminated())
     }
 }

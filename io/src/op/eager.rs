@@ -8,6 +8,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
+use futures::future::FusedFuture;
 use nodeloop_executor::observe::attribute;
 use nodeloop_executor::source::Op;
 use nodeloop_executor::{JoinHandle, spawn_eager};
@@ -90,5 +91,17 @@ impl<T> Drop for Running<T> {
         if let Some((_op, task)) = self.parts.take() {
             task.abort();
         }
+    }
+}
+
+impl<T> FusedFuture for Eager<T> {
+    fn is_terminated(&self) -> bool {
+        self.0.is_terminated()
+    }
+}
+
+impl<T> FusedFuture for Running<T> {
+    fn is_terminated(&self) -> bool {
+        self.parts.is_none()
     }
 }

@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::{fmt, thread};
 
+use futures::future::FusedFuture;
 use nodeloop_executor::source::{self, Completer, Completion, LoopId, Steps};
 
 use super::queue::{Job, Share};
@@ -108,5 +109,11 @@ impl<T> Drop for Blocking<T> {
 impl<T> fmt::Debug for Blocking<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Blocking").finish_non_exhaustive()
+    }
+}
+
+impl<T> FusedFuture for Blocking<T> {
+    fn is_terminated(&self) -> bool {
+        self.0.is_terminated()
     }
 }

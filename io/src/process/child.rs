@@ -9,7 +9,8 @@ use std::process::{ExitStatus, Output};
 use std::sync::Arc;
 use std::task::Context;
 
-use futures::future::try_join3;
+use futures::FutureExt;
+use futures::future::{FusedFuture, try_join3};
 use nodeloop_executor::observe::attribute;
 use nodeloop_executor::source::Kind;
 
@@ -52,7 +53,10 @@ impl Drop for Owner {
     fn drop(&mut self) {
         if self.kill_on_drop {
             // It fails only for a child that has become another user's.
-            let _ = self.process.signal(Signal::KILL);
+            let _ = self
+                .process
+                .signal_group(Signal::KILL)
+                .or_else(|_| self.process.signal(Signal::KILL));
         }
     }
 }
@@ -64,13 +68,16 @@ pub(super) struct Started {
 }
 
 impl Started {
-    pub fn new(mut child: std::process::Child, kill_on_drop: bool) -> Self {
+    pub fn new(mut child: std::process::Child, leads_group: bool, kill_on_drop: bool) -> Self {
         let pipes = [
             child.stdin.take().map(OwnedFd::from),
             child.stdout.take().map(OwnedFd::from),
             child.stderr.take().map(OwnedFd::from),
         ];
-        Started { owner: Owner { process: Arc::new(Process::new(child)), kill_on_drop }, pipes }
+        Started {
+            owner: Owner { process: Arc::new(Process::new(child, leads_group)), kill_on_drop },
+            pipes,
+        }
     }
 }
 
@@ -106,6 +113,37 @@ impl Child {
         self.owner.process.signal(signal)
     }
 
+    /// Sends `SIGKILL` to the child and to all that it has started: see [`signal_group`](Self::signal_group).
+    pub fn kill_group(&self) -> io::Result<()> {
+        self.signal_group(Signal::KILL)
+    }
+
+    /// Sends `signal` to the child's process group, even if the child itself has exited:
+    /// `process.kill(-pid, signal)`.
+    ///
+    /// So that the group's id cannot pass to a stranger, a leader is reaped only when this handle is dropped.
+    ///
+    /// ```
+    /// use nodeloop::process::{Command, Stdio};
+    ///
+    /// nodeloop::block_on(async {
+    ///     let mut shell = Command::new("sh");
+    ///     shell.args(["-c", "sleep 600 &"]).stdout(Stdio::piped()).process_group(0);
+    ///     let mut child = shell.spawn()?;
+    ///     child.wait().await?;
+    ///     child.kill_group()?;
+    ///     child.wait_with_output().await // `sleep` had the pipe open.
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
+    ///
+    /// # Errors
+    /// `InvalidInput` if it was not started with [`process_group(0)`](super::Command::process_group).
+    #[doc(alias = "killpg")]
+    pub fn signal_group(&self, signal: Signal) -> io::Result<()> {
+        self.owner.process.signal_group(signal)
+    }
+
     /// The exit status, if the child has exited.
     #[doc(alias = "exitCode")]
     pub fn try_wait(&self) -> io::Result<Option<ExitStatus>> {
@@ -139,15 +177,15 @@ impl Child {
     /// The future panics on a thread with no loop, or if it moves to another while it waits.
     #[doc(alias = "exit")]
     #[track_caller]
-    pub fn exited(&self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
-        exit_of(Arc::clone(&self.owner.process), Location::caller())
+    pub fn exited(&self) -> impl FusedFuture<Output = io::Result<ExitStatus>> + use<> {
+        exit_of(Arc::clone(&self.owner.process), Location::caller()).fuse()
     }
 
     /// As [`exited`](Self::exited), but it first closes `stdin`, as std's does, so that a child which
     /// reads to the end can finish.
     #[track_caller]
-    pub fn wait(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
-        self.wait_at(Location::caller())
+    pub fn wait(&mut self) -> impl FusedFuture<Output = io::Result<ExitStatus>> + use<> {
+        self.wait_at(Location::caller()).fuse()
     }
 
     /// As [`wait`](Self::wait), but it also reads `stdout` and `stderr` to their ends, both at once.
@@ -157,7 +195,7 @@ impl Child {
     /// poll phase if the exit comes later than that.
     #[doc(alias = "close")]
     #[track_caller]
-    pub fn wait_with_output(self) -> impl Future<Output = io::Result<Output>> {
+    pub fn wait_with_output(self) -> impl FusedFuture<Output = io::Result<Output>> {
         let label = Label::here(&OUTPUT);
         Eager::start(label, self.output_at(label))
     }

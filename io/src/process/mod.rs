@@ -7,6 +7,25 @@
 //! assert_eq!(output.stdout, b"hello\n");
 //! # std::io::Result::Ok(())
 //! ```
+//!
+//! One child's pipe, or a [`File`](crate::fs::File), can be another's stream. The bytes then do not pass
+//! through this process.
+//!
+//! ```
+//! use nodeloop::process::{Command, Stdio};
+//!
+//! // echo hello | tr a-z A-Z
+//! let output = nodeloop::block_on(async {
+//!     let echo = Command::new("echo").arg("hello").stdout(Stdio::piped()).spawn()?;
+//!     let output = Command::new("tr").args(["a-z", "A-Z"]).stdin(echo.stdout.unwrap()).output();
+//!     output.await
+//! })?;
+//! assert_eq!(output.stdout, b"HELLO\n");
+//! # std::io::Result::Ok(())
+//! ```
+//!
+//! As in std, a [`Command`] keeps its copy of such a stream until it is dropped. Drop it before waiting:
+//! until then a child that reads the pipe sees no end, and one that writes to it no broken pipe.
 
 mod child;
 mod pipe;
@@ -18,6 +37,8 @@ use std::panic::Location;
 use std::path::Path;
 pub use std::process::{ExitStatus, Output, Stdio};
 
+use futures::FutureExt;
+use futures::future::FusedFuture;
 use nodeloop_executor::next_tick;
 
 pub use child::Child;
@@ -35,6 +56,8 @@ pub struct Command {
     /// Which of stdin, stdout and stderr the user has set.
     chosen: [bool; 3],
     kill_on_drop: bool,
+    /// The child gets a process group of its own.
+    leads_group: bool,
 }
 
 impl Command {
@@ -44,6 +67,7 @@ impl Command {
             command: std::process::Command::new(program),
             chosen: [false; 3],
             kill_on_drop: false,
+            leads_group: false,
         }
     }
 
@@ -113,7 +137,20 @@ impl Command {
         self
     }
 
-    /// For the options of `std::os::unix::process::CommandExt`. Set the three streams here instead.
+    /// Puts the child in a process group: with 0 in a new one, which it leads, and otherwise in that of
+    /// this id. What it starts stays in the group, unless that leaves.
+    ///
+    /// A leader can be [killed with its group](Child::kill_group), and [`kill_on_drop`](Self::kill_on_drop)
+    /// then does that. Another group than the terminal's does not get its Ctrl-C, and cannot read from it.
+    #[doc(alias = "detached", alias = "setpgid")]
+    pub fn process_group(&mut self, id: i32) -> &mut Self {
+        std::os::unix::process::CommandExt::process_group(&mut self.command, id);
+        self.leads_group = id == 0;
+        self
+    }
+
+    /// For the options of `std::os::unix::process::CommandExt`. Set the three streams and the process
+    /// group here instead.
     pub fn as_std_mut(&mut self) -> &mut std::process::Command {
         &mut self.command
     }
@@ -141,12 +178,13 @@ impl Command {
     /// # std::io::Result::Ok(())
     /// ```
     #[track_caller]
-    pub fn status(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
+    pub fn status(&mut self) -> impl FusedFuture<Output = io::Result<ExitStatus>> + use<> {
         let (started, site) = (in_a_tick(self.start([Stdio::inherit; 3])), Location::caller());
-        async move {
+        let wait = async move {
             let mut child = Child::new(started.await?, site)?;
             child.wait_at(site).await
-        }
+        };
+        wait.fuse()
     }
 
     /// Starts the program now, and [collects](Child::wait_with_output) what it prints:
@@ -154,7 +192,7 @@ impl Command {
     /// If it cannot be started, the future fails in a tick.
     #[doc(alias = "execFile")]
     #[track_caller]
-    pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
+    pub fn output(&mut self) -> impl FusedFuture<Output = io::Result<Output>> + use<> {
         let started = in_a_tick(self.start([Stdio::null, Stdio::piped, Stdio::piped]));
         let label = Label::here(&OUTPUT);
         Eager::start(
@@ -181,12 +219,15 @@ impl Command {
             }
         }
         keep_exit_statuses();
-        self.command.spawn().map(|child| Started::new(child, self.kill_on_drop)).map_err(|error| {
-            // The system refuses a process with `EAGAIN`, but waiting for an event would not help.
-            let kind = Some(error.kind()).filter(|kind| *kind != io::ErrorKind::WouldBlock);
-            let message = format!("cannot start {:?}: {error}", self.command.get_program());
-            io::Error::new(kind.unwrap_or(io::ErrorKind::Other), message)
-        })
+        self.command
+            .spawn()
+            .map(|child| Started::new(child, self.leads_group, self.kill_on_drop))
+            .map_err(|error| {
+                // The system refuses a process with `EAGAIN`, but waiting for an event would not help.
+                let kind = Some(error.kind()).filter(|kind| *kind != io::ErrorKind::WouldBlock);
+                let message = format!("cannot start {:?}: {error}", self.command.get_program());
+                io::Error::new(kind.unwrap_or(io::ErrorKind::Other), message)
+            })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::pin::Pin;
+use std::process::Stdio;
 use std::task::{Context, Poll};
 
 use futures::{AsyncRead, AsyncWrite};
@@ -43,6 +44,24 @@ impl AsyncWrite for ChildStdin {
     }
 }
 
+/// Makes it another child's output, so that the two are a pipeline.
+///
+/// # Panics
+/// If it has been closed.
+impl From<ChildStdin> for Stdio {
+    #[track_caller]
+    fn from(stdin: ChildStdin) -> Self {
+        hand_over(stdin.0.expect("a `ChildStdin` was closed, and then given to another child"))
+    }
+}
+
+/// Takes a pipe off the loop, and makes it block again, as a child expects.
+fn hand_over(pipe: Async<File>) -> Stdio {
+    let pipe = pipe.into_inner();
+    rustix::io::ioctl_fionbio(&pipe, false).expect("it fails only for a descriptor that is closed");
+    pipe.into()
+}
+
 macro_rules! reader {
     ($name:ident, $what:literal) => {
         #[doc = concat!("Reads a child's standard ", $what, ".")]
@@ -57,6 +76,13 @@ macro_rules! reader {
             fn wait(&self) -> IoWait<&Registration> {
                 static READ: Kind = wait_kind(concat!(stringify!($name), "::read"));
                 self.0.anonymous(Direction::Read, &READ)
+            }
+        }
+
+        /// Makes it another child's input, so that the two are a pipeline.
+        impl From<$name> for Stdio {
+            fn from(output: $name) -> Self {
+                hand_over(output.0)
             }
         }
 

@@ -19,7 +19,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures::Stream;
+use futures::future::FusedFuture;
+use futures::{FutureExt, Stream};
 use nodeloop_executor::source::Kind;
 use nodeloop_timers::sleep;
 
@@ -148,9 +149,9 @@ fn subscribe(signal: Signal) -> io::Result<Subscription> {
 /// a `select!` would take for a Ctrl-C: it hears the signal up to 50 ms late.
 #[doc(alias = "SIGINT")]
 #[track_caller]
-pub fn ctrl_c() -> impl Future<Output = io::Result<()>> {
+pub fn ctrl_c() -> impl FusedFuture<Output = io::Result<()>> {
     let (subscription, label) = (subscribe(Signal::INTERRUPT), Label::here(&SIGNAL));
-    async move {
+    let wait = async move {
         let subscription = subscription?;
         loop {
             if let Ok(member) = Member::join(subscription.signal, subscription.position(), label) {
@@ -163,7 +164,8 @@ pub fn ctrl_c() -> impl Future<Output = io::Result<()>> {
                 return Ok(());
             }
         }
-    }
+    };
+    wait.fuse()
 }
 
 /// The handle of [`listen`]. As a `Stream` it has one item for each signal, and never ends.
@@ -179,8 +181,8 @@ impl Listener {
     /// Finishes at the next signal, and never with an error. A wait resumes in the poll phase, and
     /// dropping the future loses nothing.
     #[track_caller]
-    pub fn recv(&self) -> impl Future<Output = io::Result<()>> {
-        self.recv_as(Label::here(&SIGNAL))
+    pub fn recv(&self) -> impl FusedFuture<Output = io::Result<()>> {
+        self.recv_as(Label::here(&SIGNAL)).fuse()
     }
 
     fn recv_as(&self, label: Label) -> impl Future<Output = io::Result<()>> {

@@ -62,6 +62,14 @@ pub struct Stdin {
     site: Caller,
 }
 
+impl Stdin {
+    /// Whether it is a terminal.
+    #[doc(alias = "isTTY")]
+    pub fn is_terminal(&self) -> bool {
+        io::IsTerminal::is_terminal(&io::stdin())
+    }
+}
+
 /// What the handles of one loop share.
 struct Input {
     registration: Arc<Registration>,

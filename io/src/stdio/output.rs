@@ -76,6 +76,12 @@ macro_rules! output {
         pub struct $type(Writer);
 
         impl $type {
+            /// Whether it is a terminal.
+            #[doc(alias = "isTTY")]
+            pub fn is_terminal(&self) -> bool {
+                io::IsTerminal::is_terminal(&io::$function())
+            }
+
             /// Writes `buf` as one piece, which no other writer of ours, on any thread, breaks into.
             ///
             /// It begins now, or behind the writers that wait. If its future is dropped:

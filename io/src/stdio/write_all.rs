@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use std::{fmt, io, mem};
 
+use futures::future::FusedFuture;
 use nodeloop_executor::{Immediate, Phase, spawn, yield_to};
 use nodeloop_timers::timeout;
 
@@ -139,5 +140,11 @@ async fn hold_while_it_moves(mut work: Eager<Result<(), Failure>>, sink: Sink) {
 impl fmt::Debug for WriteAll {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("WriteAll").finish_non_exhaustive()
+    }
+}
+
+impl FusedFuture for WriteAll {
+    fn is_terminated(&self) -> bool {
+        matches!(self.0, Stage::Spent)
     }
 }

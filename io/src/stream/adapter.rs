@@ -7,6 +7,8 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use futures::FutureExt;
+use futures::future::FusedFuture;
 use futures::io::{AsyncRead, AsyncWrite};
 use nodeloop_executor::source::Kind;
 
@@ -123,7 +125,7 @@ impl<T: Pollable> Async<T> {
     pub fn read_with<R>(
         &self,
         read: impl FnMut(&T) -> io::Result<R>,
-    ) -> impl Future<Output = io::Result<R>> {
+    ) -> impl FusedFuture<Output = io::Result<R>> {
         self.call(Direction::Read, Label::here(&READ), read)
     }
 
@@ -133,7 +135,7 @@ impl<T: Pollable> Async<T> {
     pub fn write_with<R>(
         &self,
         write: impl FnMut(&T) -> io::Result<R>,
-    ) -> impl Future<Output = io::Result<R>> {
+    ) -> impl FusedFuture<Output = io::Result<R>> {
         self.call(Direction::Write, Label::here(&WRITE), write)
     }
 
@@ -141,18 +143,19 @@ impl<T: Pollable> Async<T> {
     ///
     /// It costs a system call more than [`read_with`](Async::read_with).
     #[track_caller]
-    pub fn readable(&self) -> impl Future<Output = io::Result<()>> {
+    pub fn readable(&self) -> impl FusedFuture<Output = io::Result<()>> {
         self.read_with(|io| check_ready(io, Direction::Read))
     }
 
     /// Finishes once the descriptor is writable. A wait, and the first call, resume in the poll phase.
     #[track_caller]
-    pub fn writable(&self) -> impl Future<Output = io::Result<()>> {
+    pub fn writable(&self) -> impl FusedFuture<Output = io::Result<()>> {
         let writable = self.write_with(|io| check_ready(io, Direction::Write));
-        async {
+        let deferred = async {
             self.registration.defer_first_write();
             writable.await
-        }
+        };
+        deferred.fuse()
     }
 
     /// [`read_with`](Async::read_with), for a `poll` method.
@@ -191,9 +194,9 @@ impl<T: Pollable> Async<T> {
         direction: Direction,
         label: Label,
         mut call: impl FnMut(&T) -> io::Result<R>,
-    ) -> impl Future<Output = io::Result<R>> {
+    ) -> impl FusedFuture<Output = io::Result<R>> {
         let mut wait = IoWait::new(&self.registration, direction, label);
-        poll_fn(move |cx| wait.poll(cx, || call(self.get_ref())))
+        poll_fn(move |cx| wait.poll(cx, || call(self.get_ref()))).fuse()
     }
 }
 

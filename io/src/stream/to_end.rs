@@ -7,6 +7,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io, mem};
 
+use futures::future::FusedFuture;
+
 use crate::sys::memory::prefault;
 use crate::sys::{Pollable, descriptor};
 
@@ -80,11 +82,13 @@ pub struct ReadToEnd<'a> {
     reader: &'a mut dyn Append,
     start: usize,
     bytes: &'a mut Vec<u8>,
+    /// It has given its result.
+    is_done: bool,
 }
 
 impl<'a> ReadToEnd<'a> {
     pub(crate) fn new(reader: &'a mut dyn Append, bytes: &'a mut Vec<u8>) -> Self {
-        ReadToEnd { reader, start: bytes.len(), bytes }
+        ReadToEnd { reader, start: bytes.len(), bytes, is_done: false }
     }
 }
 
@@ -93,7 +97,9 @@ impl Future for ReadToEnd<'_> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        poll_to_end(this.reader, cx, this.bytes).map_ok(|()| this.bytes.len() - this.start)
+        let poll = poll_to_end(this.reader, cx, this.bytes);
+        this.is_done = poll.is_ready();
+        poll.map_ok(|()| this.bytes.len() - this.start)
     }
 }
 
@@ -106,11 +112,13 @@ pub struct ReadToString<'a> {
     /// The length that `text` had at the call.
     start: usize,
     text: &'a mut String,
+    /// It has given its result.
+    is_done: bool,
 }
 
 impl<'a> ReadToString<'a> {
     pub(crate) fn new(reader: &'a mut dyn Append, text: &'a mut String) -> Self {
-        ReadToString { reader, bytes: Vec::new(), start: text.len(), text }
+        ReadToString { reader, bytes: Vec::new(), start: text.len(), text, is_done: false }
     }
 
     /// Moves `bytes` to `text`. Unless `is_at_end`, a character that is cut off stays behind.
@@ -142,9 +150,11 @@ impl Future for ReadToString<'_> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
         let poll = poll_to_end(this.reader, cx, &mut this.bytes);
+        this.is_done = poll.is_ready();
         // Also before `Pending`, since the caller may never come back.
         if let Err(error) = this.move_to_text(matches!(poll, Poll::Ready(Ok(())))) {
             this.text.truncate(this.start);
+            this.is_done = true;
             return Poll::Ready(Err(io::Error::new(io::ErrorKind::InvalidData, error)));
         }
         poll.map_ok(|()| this.text.len() - this.start)
@@ -160,5 +170,17 @@ impl fmt::Debug for ReadToEnd<'_> {
 impl fmt::Debug for ReadToString<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ReadToString").finish_non_exhaustive()
+    }
+}
+
+impl FusedFuture for ReadToEnd<'_> {
+    fn is_terminated(&self) -> bool {
+        self.is_done
+    }
+}
+
+impl FusedFuture for ReadToString<'_> {
+    fn is_terminated(&self) -> bool {
+        self.is_done
     }
 }

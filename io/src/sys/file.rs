@@ -124,3 +124,84 @@ pub fn write_all(mut file: &File, mut bytes: &[u8]) -> io::Result<()> {
     }
     Ok(())
 }
+
+/// Reads `length` bytes from `offset` on, or fewer if the file ends first. The position stays.
+pub fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    /// The buffer doubles from this size, so that a `length` far beyond the end costs no memory.
+    const FIRST: usize = 1 << 20;
+
+    let (mut bytes, mut filled) = (Vec::new(), 0);
+    while filled < length {
+        if filled == bytes.len() {
+            bytes.resize(length.min(FIRST.max(filled * 2)), 0);
+        }
+        let at = offset + filled as u64;
+        #[cfg(unix)]
+        let read = || std::os::unix::fs::FileExt::read_at(file, &mut bytes[filled..], at);
+        #[cfg(windows)]
+        let read = || {
+            keeping_position(file, || {
+                std::os::windows::fs::FileExt::seek_read(file, &mut bytes[filled..], at)
+            })
+        };
+        match uninterrupted(read)? {
+            0 => break,
+            count => filled += count,
+        }
+    }
+    bytes.truncate(filled);
+    Ok(bytes)
+}
+
+/// Writes all of `bytes` from `offset` on. The position stays.
+pub fn write_all_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::write_all_at(file, bytes, offset);
+    #[cfg(windows)]
+    return keeping_position(file, || {
+        io::Seek::seek(&mut &*file, io::SeekFrom::Start(offset))?;
+        write_all(file, bytes)
+    });
+}
+
+/// Windows moves the position even in a call that is given an offset.
+#[cfg(windows)]
+fn keeping_position<T>(mut file: &File, call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let before = io::Seek::stream_position(&mut file)?;
+    let result = call();
+    io::Seek::seek(&mut file, io::SeekFrom::Start(before)).and(result)
+}
+
+#[derive(Clone, Copy)]
+pub enum Lock {
+    Shared,
+    Exclusive,
+}
+
+/// Takes the lock if that needs no waiting. std has this only since Rust 1.89.
+pub fn try_lock(file: &File, lock: Lock) -> io::Result<bool> {
+    #[cfg(unix)]
+    let result = {
+        use rustix::fs::FlockOperation::{NonBlockingLockExclusive, NonBlockingLockShared};
+        match lock {
+            Lock::Shared => rustix::fs::flock(file, NonBlockingLockShared),
+            Lock::Exclusive => rustix::fs::flock(file, NonBlockingLockExclusive),
+        }
+    };
+    #[cfg(windows)]
+    let result = match lock {
+        Lock::Shared => fs4::FileExt::try_lock_shared(file),
+        Lock::Exclusive => fs4::FileExt::try_lock(file),
+    };
+    match result.map_err(io::Error::from) {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
+        result => result.map(|()| true),
+    }
+}
+
+pub fn unlock(file: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    return Ok(rustix::fs::flock(file, rustix::fs::FlockOperation::Unlock)?);
+    #[cfg(windows)]
+    return fs4::FileExt::unlock(file);
+}

@@ -1,5 +1,6 @@
 //! The system's calls. Nothing here knows of a loop's state, and most of the crate's `unsafe` is here.
 
+mod bytes;
 mod descriptor;
 #[cfg_attr(any(not(target_os = "linux"), nodeloop_portable), path = "portable.rs")]
 #[cfg_attr(all(target_os = "linux", not(nodeloop_portable)), path = "epoll.rs")]
@@ -14,6 +15,7 @@ pub mod signal_action;
 pub mod signal_pipe;
 mod thread;
 
+pub use bytes::into_bytes;
 #[cfg(unix)]
 pub use descriptor::wait_until_ready;
 pub use descriptor::{Descriptor, Direction, Event, MESSAGES, Pollable, check_ready, descriptor};
