@@ -8,5 +8,6 @@
 mod common;
 mod driver;
 mod file;
+mod given_up;
 mod streams;
 mod subjects;

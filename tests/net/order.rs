@@ -234,6 +234,24 @@ fn udp_sends_in_the_callers_phase_and_receives_in_the_poll_phase() {
     assert_eq!(order, ["sent in check", "message in poll"]);
 }
 
+// Other systems refuse an address on a connected socket.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_send_to_an_address_resumes_a_tick_later_than_one_to_the_peer() {
+    let order = record(async |log| {
+        let socket = UdpSocket::bind(any_port())?;
+        socket.connect(socket.local_addr()?)?;
+        immediate().await;
+        let to_address = socket.send_to(b"x", socket.local_addr()?).map(|_| log.push("send_to"));
+        let to_peer = socket.send(b"x").map(|_| log.push("send"));
+        let (first, second) = (log.later("first tick"), log.later("second tick"));
+        queue_tick(move || (first(), queue_tick(second)).0);
+        join!(to_address, to_peer);
+        Ok(())
+    });
+    assert_eq!(order, ["send", "first tick", "send_to", "second tick"]);
+}
+
 #[test]
 fn an_idle_server_and_a_udp_socket_close_as_ticks() {
     let order = record(async |log| {

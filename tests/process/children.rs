@@ -164,3 +164,52 @@ fn waiting_for_children_takes_no_thread() {
         });
     });
 }
+
+#[test]
+fn a_program_that_cannot_start_fails_in_a_tick() {
+    let order = record(async |log| {
+        immediate().await;
+        let (output, status) = (log.later("output"), log.later("status"));
+        nodeloop::spawn_eager(Command::new("/no/such").output().map(move |_| output()));
+        nodeloop::spawn_eager(Command::new("/no/such").status().map(move |_| status()));
+        nodeloop::queue_tick(log.later("later tick"));
+        log.push("caller");
+        Ok(())
+    });
+    assert_eq!(order, ["caller", "output", "status", "later tick"]);
+}
+
+#[nodeloop::test]
+async fn output_resumes_in_the_close_phase_unless_the_exit_comes_later() -> io::Result<()> {
+    // Its pipe outlasts it, since the `cat` has that until our end of the input is dropped.
+    let mut command = shell("exec 3<&0; cat <&3 &");
+    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    child.exited().await?;
+    child.wait_with_output().await?;
+    assert_eq!(phase(), Phase::Close);
+    shell("exit").stdout(Stdio::null()).stderr(Stdio::null()).output().await?;
+    assert_eq!(phase(), Phase::Poll);
+    Ok(())
+}
+
+/// Elsewhere each child has a thread, and those race.
+#[cfg(all(target_os = "linux", not(nodeloop_portable)))]
+#[test]
+fn children_that_have_exited_together_report_in_the_order_of_their_start() {
+    let order = record(async |log| {
+        let children = [cat(), cat(), cat()];
+        for (number, child) in children.iter().enumerate().rev() {
+            let report = log.later(number.to_string());
+            spawn(child.exited().map(move |_| report()));
+        }
+        turns(3).await;
+        for child in [&children[1], &children[2], &children[0]] {
+            child.kill()?;
+            while child.try_wait()?.is_none() {
+                std::thread::sleep(ms(1));
+            }
+        }
+        Ok(())
+    });
+    assert_eq!(order, ["0", "1", "2"]);
+}

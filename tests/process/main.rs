@@ -5,6 +5,7 @@
 mod children;
 #[path = "../support/mod.rs"]
 mod common;
+mod exit;
 mod signals;
 mod stdio;
 #[allow(dead_code, reason = "most of it is for sockets")]

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 use std::thread;
 
@@ -184,6 +184,114 @@ fn another_library_hears_its_signal_whenever_it_began_to_listen() {
             futures::try_join!(ours[0].recv(), ours[1].recv()).unwrap();
             drop(ours);
             each_hears(&[&before, &during, &theirs(signals[2])]).await;
+        });
+    });
+}
+
+/// Unlike `raise`, it has run the handler when it returns.
+fn catch(signal: Signal) {
+    signal_hook::low_level::raise(signal.as_raw()).unwrap();
+}
+
+#[test]
+fn signals_are_heard_in_the_order_in_which_they_were_caught() {
+    alone(|| {
+        let kinds = [Signal::HANGUP, Signal::USER1, Signal::USER2];
+        let mut random = fastrand::Rng::with_seed(1);
+        let sent: Vec<Signal> = (0..500).map(|_| kinds[random.usize(..3)]).collect();
+        let heard: Vec<Signal> = block_on(async {
+            let (sender, heard) = futures::channel::mpsc::unbounded();
+            for kind in kinds {
+                spawn(listen(kind).unwrap().map(move |_| Ok(kind)).forward(sender.clone()));
+            }
+            sent.iter().copied().for_each(catch);
+            heard.take(sent.len()).collect().await
+        });
+        assert_eq!(heard, sent);
+    });
+}
+
+#[test]
+fn a_signal_that_one_listener_leaves_unheard_goes_to_the_next() {
+    alone(|| {
+        block_on(async {
+            for turns_before_leaving in [0, 3] {
+                let mut first = Box::pin(ctrl_c());
+                assert!((&mut first).now_or_never().is_none());
+                catch(Signal::INTERRUPT);
+                turns(turns_before_leaving).await;
+                drop(first);
+                timeout(ms(10_000), ctrl_c()).await.unwrap().unwrap();
+                assert!(timeout(ms(5), ctrl_c()).await.is_err(), "it was heard twice");
+            }
+        });
+    });
+}
+
+#[test]
+fn it_does_even_if_another_loop_has_heard_it_meanwhile() {
+    alone(|| {
+        let (other, first) = (ctrl_c(), ctrl_c());
+        block_on(async {
+            let mut first = Box::pin(first);
+            assert!((&mut first).now_or_never().is_none());
+            catch(Signal::INTERRUPT);
+            thread::spawn(|| block_on(other)).join().unwrap().unwrap();
+            drop(first);
+            timeout(ms(10_000), ctrl_c()).await.unwrap().unwrap();
+        });
+    });
+}
+
+#[test]
+fn with_no_next_listener_it_takes_its_default_action_unless_it_was_ignored() {
+    let mut command = rerun(|| {
+        block_on(async {
+            for is_waited_on in [false, true] {
+                let listener = listen(Signal::TERMINATE).unwrap();
+                assert!(!is_waited_on || listener.recv().now_or_never().is_none());
+                catch(Signal::TERMINATE);
+                drop(listener);
+                nodeloop::sleep(ms(if is_waited_on { 10_000 } else { 20 })).await;
+                eprint!("survived");
+            }
+        });
+    });
+    let output = command.output().unwrap();
+    assert_eq!(output.stderr, b"survived");
+    assert_eq!(output.status.signal(), Some(Signal::TERMINATE.as_raw()));
+}
+
+#[test]
+fn a_new_listener_hears_once_whether_or_not_the_handler_above_calls_ours() {
+    unsafe extern "C" {
+        fn signal(number: i32, handler: extern "C" fn(i32)) -> usize;
+    }
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn count(_: i32) {
+        CALLS.fetch_add(1, SeqCst);
+    }
+    alone(|| {
+        block_on(async {
+            for (round, kind) in [Signal::USER1, Signal::USER2].repeat(10).into_iter().enumerate() {
+                let earlier = listen(kind).unwrap();
+                // SAFETY: the handlers only add to an atomic. signal-hook's calls ours, and the other not.
+                unsafe {
+                    match round {
+                        1 => _ = signal_hook::low_level::register(kind.as_raw(), || count(0)),
+                        _ if kind == Signal::USER1 => _ = signal(kind.as_raw(), count),
+                        _ => {}
+                    }
+                }
+                drop(earlier);
+                // While nobody listens, it is only theirs.
+                catch(kind);
+                let listener = listen(kind).unwrap();
+                catch(kind);
+                timeout(ms(10_000), listener.recv()).await.unwrap().unwrap();
+                assert!(timeout(ms(2), listener.recv()).await.is_err());
+                assert_eq!(CALLS.swap(0, SeqCst), 2);
+            }
         });
     });
 }

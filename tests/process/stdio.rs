@@ -38,18 +38,112 @@ fn files_are_copied_whole() {
     assert!(copy == text());
 }
 
+/// The keyboard of a new terminal, and the program's side.
+#[cfg(target_os = "linux")]
+fn terminal() -> (std::fs::File, std::os::fd::OwnedFd) {
+    use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let keyboard = std::fs::File::from(openpt(flags).unwrap());
+    unlockpt(&keyboard).unwrap();
+    let inner = ioctl_tiocgptpeer(&keyboard, flags).unwrap();
+    (keyboard, inner)
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_terminal_gives_lines_and_goes_on_after_ctrl_d() {
-    use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
-
-    let mut command = rerun(|| (0..2).for_each(|_| copy_input()));
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let mut keyboard = std::fs::File::from(openpt(flags).unwrap());
-    unlockpt(&keyboard).unwrap();
-    command.stdin(ioctl_tiocgptpeer(&keyboard, flags).unwrap());
+    // A read that fills its buffer meets the end in the same turn, and that end must not be lost.
+    let mut command = rerun(|| {
+        block_on(async {
+            for expected in [&b"one\n"[..], b"", b"two\n", b""] {
+                let mut line = [0; 4];
+                let count = stdin().read(&mut line).await.unwrap();
+                assert_eq!(&line[..count], expected);
+            }
+        })
+    });
+    let (mut keyboard, inner) = terminal();
     keyboard.write_all(b"one\n\x04two\n\x04").unwrap();
-    assert_eq!(command.output().unwrap().stderr, b"one\ntwo\n");
+    assert!(command.stdin(inner).output().unwrap().status.success());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_adapter_of_a_terminal_leaves_it_blocking_for_everybody_else() {
+    use std::os::fd::AsFd;
+
+    alone(|| {
+        let is_blocking = |file: &dyn AsFd| {
+            !rustix::fs::fcntl_getfl(file).unwrap().contains(rustix::fs::OFlags::NONBLOCK)
+        };
+        let (mut keyboard, shells) = terminal();
+        rustix::stdio::dup2_stdin(&shells).unwrap();
+        block_on(async {
+            let duplicate = std::fs::File::from(shells.try_clone().unwrap());
+            let mut keys = nodeloop::io::Async::new(duplicate).unwrap();
+            assert!(is_blocking(&shells) && !is_blocking(&keys));
+            keyboard.write_all(b"q\n").unwrap();
+            keys.read_exact(&mut [0; 2]).await.unwrap();
+            assert!(is_blocking(&keys.into_inner()));
+        });
+    });
+}
+
+#[test]
+fn the_end_of_the_input_comes_a_turn_after_its_data() {
+    alone(|| {
+        let (reader, writer) = rustix::pipe::pipe().unwrap();
+        std::fs::File::from(writer).write_all(b"data").unwrap();
+        rustix::stdio::dup2_stdin(reader).unwrap();
+        block_on(async {
+            let turn = TurnCounter::start();
+            stdin().read_exact(&mut [0; 4]).await.unwrap();
+            let of_the_data = turn.get();
+            assert_eq!(stdin().read(&mut [0]).await.unwrap(), 0);
+            assert_eq!(turn.get(), of_the_data + 1);
+        });
+    });
+}
+
+#[test]
+fn writes_that_nobody_polls_all_come_out_in_order() {
+    let mut command = rerun(|| {
+        let write = |line: &[u8]| drop(stderr().write_all(line));
+        block_on(async { text().split_inclusive(|byte| *byte == b'\n').for_each(write) })
+    });
+    let child = command.spawn().unwrap();
+    // So that the later ones find the pipe full.
+    std::thread::sleep(ms(200));
+    assert!(child.wait_with_output().unwrap().stderr == text());
+}
+
+#[test]
+fn a_record_that_is_given_up_halfway_is_finished_only_for_a_reader_that_reads() {
+    let mut command = rerun(|| {
+        // A reader that is quick enough lets it finish at once.
+        block_on(async { drop(stdout().write_all(&text().repeat(20)).now_or_never()) });
+        // The clock of this one skips the two seconds.
+        nodeloop::Builder::new().clock(nodeloop::Clock::Virtual).block_on(async {
+            assert!(stderr().write_all(&text()).now_or_never().is_none());
+        });
+    });
+    let mut child = command.spawn().unwrap();
+    let printed = std::io::read_to_string(child.stdout.take().unwrap()).unwrap();
+    assert!(child.wait().unwrap().success() && printed.as_bytes().ends_with(&text().repeat(20)));
+}
+
+#[test]
+fn a_thread_that_has_the_lock_of_std_can_write_while_another_waits_for_it() {
+    alone(|| {
+        let write = || stdout().write_all(b".").now_or_never().unwrap().unwrap();
+        let lock = std::io::stdout().lock();
+        let other = std::thread::spawn(write);
+        std::thread::sleep(ms(50));
+        write();
+        drop(lock);
+        other.join().unwrap();
+    });
 }
 
 #[test]

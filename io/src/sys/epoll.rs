@@ -119,13 +119,17 @@ impl Driver {
         block: bool,
     ) -> io::Result<&'a [libc::epoll_event]> {
         let (epoll, timeout) = (self.poller.as_raw_fd(), if block { -1 } else { 0 });
-        // SAFETY: the call writes no more events than `room` holds.
-        match unsafe { libc::epoll_wait(epoll, room.as_mut_ptr(), room.len() as i32, timeout) } {
-            count @ 0.. => Ok(&room[..count as usize]),
-            _ => match io::Error::last_os_error() {
-                error if error.kind() == io::ErrorKind::Interrupted => Ok(&[]),
-                error => Err(error),
-            },
+        loop {
+            // SAFETY: the call writes no more events than `room` holds.
+            match unsafe { libc::epoll_wait(epoll, room.as_mut_ptr(), room.len() as i32, timeout) }
+            {
+                count @ 0.. => return Ok(&room[..count as usize]),
+                _ => match io::Error::last_os_error() {
+                    // Even a mere look is made again, since a host takes it to have found all events.
+                    error if error.kind() == io::ErrorKind::Interrupted => {}
+                    error => return Err(error),
+                },
+            }
         }
     }
 
