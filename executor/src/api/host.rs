@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 pub use crate::base::traits::DrainHook;
 use crate::run::guard;
@@ -48,4 +49,13 @@ pub fn fail(payload: Box<dyn Any + Send>) {
 #[track_caller]
 pub fn end(code: i32) {
     guard::halt(loop_for("end"), code);
+}
+
+pub(crate) static BEFORE_PROCESS_EXIT: OnceLock<fn()> = OnceLock::new();
+
+/// Has [`exit`](crate::exit) call `hook` just before it ends the process. It is for Windows, where that runs no
+/// `atexit` handler. Only the first hook counts.
+#[doc(hidden)]
+pub fn before_process_exit(hook: fn()) {
+    BEFORE_PROCESS_EXIT.get_or_init(|| hook);
 }

@@ -2,6 +2,7 @@
 
 use std::panic::{Location, resume_unwind};
 
+use crate::api::host::BEFORE_PROCESS_EXIT;
 use crate::base::event::Event;
 use crate::base::panic::{Exited, Uncaught};
 use crate::run;
@@ -133,5 +134,6 @@ pub fn exit(mut code: i32) -> ! {
         test.run(move || _ = run::exit::on_request(current(), code));
         resume_unwind(Box::new(Exited));
     }
+    BEFORE_PROCESS_EXIT.get().inspect(|hook| hook());
     std::process::exit(code)
 }

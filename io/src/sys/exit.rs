@@ -28,6 +28,8 @@ pub fn at_exit(duty: Duty, perform: fn()) {
     }
     // SAFETY: by the rule above, `hook` is sound while the process exits.
     HOOK.call_once(|| _ = unsafe { libc::atexit(hook) });
+    #[cfg(windows)]
+    nodeloop_executor::host::before_process_exit(perform_duties);
     OWNER.store(std::process::id(), SeqCst);
     DUTIES[duty as usize].get_or_init(|| perform);
 }
