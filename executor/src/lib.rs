@@ -37,9 +37,6 @@
 //! | halt | Decide that the loop ends, so that no further callback runs |
 //! | host | A program that drives a `Loop` from a loop of its own |
 
-#[cfg(not(target_pointer_width = "64"))]
-compile_error!("nodeloop needs a 64-bit target: a waker packs its loop and task into one pointer");
-
 mod api;
 mod base;
 mod run;
@@ -61,5 +58,6 @@ pub use api::{host, observe, source};
 pub use base::context::AsyncContext;
 pub use base::panic::{Exited, Uncaught};
 pub use base::phase::{Clock, Compat, Phase};
+pub use base::platform::Instant;
 pub use base::role::Role;
 pub use base::site::Resource;

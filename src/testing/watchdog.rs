@@ -1,5 +1,6 @@
 //! Failing a test whose loop is still held long after its body has returned.
 
+use std::io::ErrorKind;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread;
 use std::time::Duration;
@@ -28,12 +29,16 @@ impl Watchdog {
 
     pub fn start(grace: Duration) -> Self {
         let (home, (_stop, stopped)) = (LoopId::current().expect("a test has a loop"), channel());
-        thread::spawn(move || {
+        let started = thread::Builder::new().spawn(move || {
             let _helper = HelperThread::enter();
             if stopped.recv_timeout(grace) == Err(RecvTimeoutError::Timeout) {
                 home.run(move || fail(grace));
             }
         });
+        // WebAssembly has no threads, and so no limit on the time after the body.
+        if let Some(error) = started.err().filter(|it| it.kind() != ErrorKind::Unsupported) {
+            panic!("cannot start the thread that times the test: {error}");
+        }
         Watchdog { _stop }
     }
 }

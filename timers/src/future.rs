@@ -2,9 +2,10 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_core::{FusedFuture, FusedStream, Stream};
+use nodeloop_executor::Instant;
 use nodeloop_executor::source::{Kind, Op, OpId};
 
 use crate::delay::Delay;

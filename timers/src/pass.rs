@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nodeloop_executor::source::{self, OpId, Pass, Source};
-use nodeloop_executor::{Compat, Phase};
+use nodeloop_executor::{Compat, Instant, Phase};
 
 use crate::delay::{Delay, next_millisecond};
 use crate::lists::Lists;

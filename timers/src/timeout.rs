@@ -2,10 +2,11 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, io};
 
 use futures_core::FusedFuture;
+use nodeloop_executor::Instant;
 use nodeloop_executor::source::Kind;
 use pin_project_lite::pin_project;
 

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::api::config::{Config, Script};
 use crate::api::early;
@@ -15,6 +15,7 @@ use crate::base::context::AsyncContext;
 use crate::base::ids::LoopId;
 use crate::base::panic::{PANIC_CODE, Payload, raise};
 use crate::base::phase::Phase;
+use crate::base::platform::Instant;
 use crate::base::site::Caller;
 use crate::base::traits::Wait;
 use crate::run::sleep::{self, PollTimeout};

@@ -5,12 +5,12 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::process;
 use std::task::{Poll, ready};
-use std::time::Instant;
 
 use crate::api::event_loop::Loop;
 use crate::base::context::AsyncContext;
 use crate::base::ids::{QueuedWake, TaskId};
 use crate::base::panic::{Exited, Payload, STUCK_CODE, Stuck, raise};
+use crate::base::platform::Instant;
 use crate::base::role::Role;
 use crate::base::site::Caller;
 use crate::run::turn::{self, Mode};

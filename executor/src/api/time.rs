@@ -2,10 +2,11 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::api::source::op::Op;
 use crate::base::kind::Kind;
+use crate::base::platform::{IN_BROWSER, Instant};
 use crate::run::virtual_time::catch_up;
 use crate::state::{current, has_loop, loop_for};
 
@@ -39,6 +40,9 @@ pub fn busy_wait(duration: Duration) {
         catch_up(current());
         current().clock.advance(duration);
         current().tokio.push_clock(&current().clock);
+    } else if IN_BROWSER {
+        let began = Instant::now();
+        while began.elapsed() < duration {}
     } else {
         std::thread::sleep(duration);
     }

@@ -6,7 +6,7 @@
 //! | [`LoopId`] | A loop | Until its teardown begins |
 //! | [`OpId`] | An op | While it is armed or its `Op` lives. Then its place is used again |
 //! | [`TaskId`] | A task | For good |
-//! | [`TaskKey`] | A task, and its loop, in a waker's 64 bits | While it lives. Later it may match another, which costs a spurious poll |
+//! | [`TaskKey`] | A task, and its loop, in 64 bits, for a waker | While it lives. Later it may match another, which costs a spurious poll |
 //! | [`QueuedWake`] | One wake of a task | Until the task is next polled, for any reason |
 
 const TAG_BITS: u32 = 22;

@@ -6,6 +6,8 @@ use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Once;
 
+use crate::base::platform::IN_BROWSER;
+
 pub(crate) type Payload = Box<dyn Any + Send>;
 
 /// The code with which a Rust process ends after a panic.
@@ -55,7 +57,10 @@ pub(crate) fn printed(payload: Payload) -> Payload {
 
 /// Goes on with the panic that has ended a loop.
 pub(crate) fn raise(payload: Payload) -> ! {
-    if cfg!(panic = "abort") {
+    if IN_BROWSER {
+        // A browser has no stderr and no exit code, so the panic hook is the only way to be heard.
+        panic!("{}", Uncaught(payload));
+    } else if cfg!(panic = "abort") {
         std::process::exit(PANIC_CODE);
     }
     resume_unwind(payload)

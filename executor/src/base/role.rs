@@ -2,6 +2,8 @@
 
 use std::thread;
 
+use crate::base::platform::IN_BROWSER;
+
 /// Who runs the loop.
 ///
 /// | Role | A stuck main | `exit` | `set_exit_code` |
@@ -34,6 +36,7 @@ impl Role {
 
     /// Whether a stuck main on the calling thread ends the process.
     pub(crate) fn owns_the_process(self) -> bool {
-        self == Role::Program || (self == Role::Library && thread::current().name() == Some("main"))
+        let on_main_thread = || thread::current().name() == Some("main");
+        !IN_BROWSER && (self == Role::Program || (self == Role::Library && on_main_thread()))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::base::platform::Instant;
 
 /// About what a sleep and a wake-up cost, so that spinning never wastes more than it could save.
 const LIMIT: Duration = Duration::from_micros(20);

@@ -44,7 +44,9 @@ mod linux {
 
 #[cfg(not(all(target_os = "linux", feature = "system")))]
 mod portable {
-    use std::time::{Duration, Instant};
+    use std::time::Duration;
+
+    use crate::base::platform::Instant;
 
     #[derive(Clone, Copy)]
     pub(crate) struct Stopwatch(Instant);

@@ -3,10 +3,11 @@
 use std::io;
 use std::marker::PhantomData;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::base::event::Moment;
 use crate::base::phase::Phase;
+use crate::base::platform::Instant;
 use crate::base::site::Site;
 
 /// Decides when its ops fire: a libuv handle type. It does not hold the loop; its ops do.

@@ -7,9 +7,10 @@
 //! | Main has returned, and another library catches the signals that end a program | Main's return |
 
 use std::fmt::Write;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::base::event::Event;
+use crate::base::platform::Instant;
 use crate::base::site::Resource;
 use crate::run::hold::{self, Hold};
 use crate::run::observe::emit;

@@ -1,10 +1,11 @@
 //! Waiting in real time: how long poll may sleep, the sleep, and taking what has arrived.
 
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::base::event::Event;
 use crate::base::phase::Phase;
+use crate::base::platform::{IN_BROWSER, Instant, can_have_threads};
 use crate::base::traits::Wait;
 use crate::run::guard::fail_with;
 use crate::run::observe::emit;
@@ -162,10 +163,22 @@ pub(crate) fn wait_at_most(core: &Core, limit: Duration) -> bool {
 }
 
 fn block(core: &Core, wait: Wait) -> bool {
-    match wait {
-        _ if core.poll.has_reactor() => return ask_reactor(core, wait),
-        Wait::Until(at) => thread::park_timeout(at.saturating_duration_since(Instant::now())),
-        _ => thread::park(),
+    if core.poll.has_reactor() {
+        return ask_reactor(core, wait);
+    }
+    let time = match wait {
+        Wait::Until(at) => at.saturating_duration_since(Instant::now()),
+        _ => LONGEST_SLEEP,
+    };
+    if can_have_threads() {
+        thread::park_timeout(time);
+    } else if !IN_BROWSER {
+        // With no thread to unpark this one, std's `park` returns at once.
+        thread::sleep(time);
+    } else {
+        let cure = "drive a `Loop` with `run_nowait` and `next_deadline`, or use the virtual clock";
+        fail_with(core, format_args!("the loop cannot sleep in a browser: {cure}"));
+        return true;
     }
     false
 }

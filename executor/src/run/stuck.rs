@@ -1,8 +1,7 @@
 //! Ending a loop whose main will never return.
 
-use std::time::Instant;
-
 use crate::base::panic::{STUCK_CODE, Stuck};
+use crate::base::platform::Instant;
 use crate::run::{guard, hold, notice, waiters};
 use crate::state::Core;
 

@@ -10,6 +10,7 @@ use pin_project_lite::pin_project;
 use crate::base::context::AsyncContext;
 use crate::base::ids::{QueuedWake, TaskId, TaskKey};
 use crate::base::site::Caller;
+use crate::base::waker_data::Owner;
 use crate::run::bind::call_in;
 use crate::run::callback::report_thrown;
 use crate::run::context;
@@ -29,7 +30,8 @@ pub(crate) unsafe fn add<F: Future>(
     future: F,
     site: Caller,
 ) -> (Task<Outcome<F::Output>>, TaskId, QueuedWake) {
-    let future = Guarded { future: Some(future), context: context::capture(core) };
+    let future =
+        Guarded { future: Some(future), context: context::capture(core), waker: Owner::default() };
     let hand_back = |runnable| current().tasks.handed_back.set(Some(runnable));
     // SAFETY: the future is neither `Send` nor `'static`. The `Runnable` stays in this thread's table
     // until it is dropped here, in teardown at the latest, and async-task's waker never leaves
@@ -118,6 +120,7 @@ pin_project! {
         #[pin]
         future: Option<F>,
         context: AsyncContext,
+        waker: Owner,
     }
 
     impl<F> PinnedDrop for Guarded<F> {
@@ -146,12 +149,13 @@ impl<F: Future> Future for Guarded<F> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let waker = waker::lend(current().tasks.running.get());
         let this = self.as_mut().project();
         let future = this.future.as_pin_mut().expect("a task ends only once");
         let poll = || {
             let _entered = context::enter(current(), this.context);
-            future.poll(&mut Context::from_waker(&waker))
+            waker::lend(this.waker, current().tasks.running.get(), |waker| {
+                future.poll(&mut Context::from_waker(waker))
+            })
         };
         let outcome = match catch_unwind(AssertUnwindSafe(poll)) {
             Ok(Poll::Pending) => {

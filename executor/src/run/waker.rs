@@ -1,7 +1,7 @@
 //! A task's waker, and where a wake goes. A wake only queues: it never polls.
 //!
-//! The waker is a [`TaskKey`] in place of a pointer, so there is nothing to allocate. async-task's own
-//! waker would not do: it swallows the second wake of a queued task, which has to overtake the first.
+//! The waker carries only a [`TaskKey`], in the way that `base/waker_data.rs` describes. async-task's
+//! own waker would not do: it swallows the second wake of a queued task, which has to overtake the first.
 //!
 //! | Who wakes | How that is known | The task is polled |
 //! |---|---|---|
@@ -27,6 +27,7 @@ use std::task::{RawWaker, RawWakerVTable, Wake, Waker};
 use crate::base::ids::{LoopId, QueuedWake, TaskKey};
 use crate::base::kind::Kind;
 use crate::base::site::Caller;
+use crate::base::waker_data::{self, Owner};
 use crate::run::guard;
 use crate::state::inbox::{Inbox, Message};
 use crate::state::op_entry::Action;
@@ -34,30 +35,65 @@ use crate::state::ring::{DrainQueue, Item};
 use crate::state::tasks::{Cause, WakeRoute};
 use crate::state::{Core, current, registry};
 
-static COUNTED: RawWakerVTable = RawWakerVTable::new(clone, wake_and_drop, wake, drop_waker);
-static UNCOUNTED: RawWakerVTable =
-    RawWakerVTable::new(|data| RawWaker::new(data, &UNCOUNTED), wake, wake, |_| {});
+// SAFETY: `Waker` calls each of these with the valid data of a live waker, on any thread. A clone
+// retains that data, and the two functions that use up their waker release it.
+static COUNTED: RawWakerVTable = unsafe {
+    RawWakerVTable::new(
+        |data| {
+            count_clone(waker_data::key(data));
+            clone_raw(data, &COUNTED)
+        },
+        |data| wake_and_drop(into_key(data)),
+        |data| wake(waker_data::key(data)),
+        |data| count_drop(into_key(data)),
+    )
+};
+// SAFETY: as for `COUNTED`.
+static UNCOUNTED: RawWakerVTable = unsafe {
+    RawWakerVTable::new(
+        |data| clone_raw(data, &UNCOUNTED),
+        |data| wake(into_key(data)),
+        |data| wake(waker_data::key(data)),
+        waker_data::release,
+    )
+};
 
 static OVER_BUDGET: Kind = Kind::new("rationed wake");
 
+/// # Safety
+/// `data` must be valid.
 #[inline(always)]
-fn waker_of(key: TaskKey, vtable: &'static RawWakerVTable) -> Waker {
-    // SAFETY: the data is a number and is never dereferenced, so every function in both tables is
-    // sound on any thread, at any time.
-    unsafe { Waker::new(ptr::without_provenance(key.bits() as usize), vtable) }
+unsafe fn clone_raw(data: *const (), vtable: &'static RawWakerVTable) -> RawWaker {
+    // SAFETY: the caller's promise.
+    unsafe { waker_data::retain(data) };
+    RawWaker::new(data, vtable)
 }
 
-/// The waker that a task is polled with. It is not counted, but its clones are.
+/// # Safety
+/// `data` must be that of a waker which is being used up.
 #[inline(always)]
-pub(crate) fn lend(key: TaskKey) -> ManuallyDrop<Waker> {
-    ManuallyDrop::new(waker_of(key, &COUNTED))
+unsafe fn into_key(data: *const ()) -> TaskKey {
+    // SAFETY: the waker had retained it, and it is not used after the release.
+    unsafe {
+        let key = waker_data::key(data);
+        waker_data::release(data);
+        key
+    }
+}
+
+/// Calls `f` with the waker that a task is polled with. That is not counted, but its clones are.
+#[inline(always)]
+pub(crate) fn lend<R>(owner: &mut Owner, key: TaskKey, f: impl FnOnce(&Waker) -> R) -> R {
+    // SAFETY: `owner` keeps the data valid for as long as the waker is lent, and it is never dropped.
+    f(&ManuallyDrop::new(unsafe { Waker::new(owner.data(key), &COUNTED) }))
 }
 
 /// A clone that does not hold the loop, if `waker` is that of one of its tasks.
 #[inline]
 pub(crate) fn uncounted(core: &Core, waker: &Waker) -> Waker {
     match Waiter::of(core, waker) {
-        Waiter::Task(key) => waker_of(key, &UNCOUNTED),
+        // SAFETY: it is a live waker of ours, so its data is valid.
+        Waiter::Task(_) => unsafe { Waker::from_raw(clone_raw(waker.data(), &UNCOUNTED)) },
         Waiter::Foreign(waker) => waker.clone(),
     }
 }
@@ -73,25 +109,21 @@ pub(crate) enum Waiter<'a> {
 impl<'a> Waiter<'a> {
     #[inline(always)]
     pub fn of(core: &Core, waker: &'a Waker) -> Self {
-        let key = key_in(waker.data());
-        // Nearly always it is the running task's, which is the quicker test.
-        let is_own = || key == core.tasks.running.get() || key.tag() == core.id.get().tag();
-        if (ptr::eq(waker.vtable(), &COUNTED) || ptr::eq(waker.vtable(), &UNCOUNTED)) && is_own() {
-            Waiter::Task(key)
-        } else {
-            Waiter::Foreign(waker)
+        if ptr::eq(waker.vtable(), &COUNTED) || ptr::eq(waker.vtable(), &UNCOUNTED) {
+            // SAFETY: it is a live waker of ours, so its data is valid.
+            let key = unsafe { waker_data::key(waker.data()) };
+            // Nearly always it is the running task's, which is the quicker test.
+            if key == core.tasks.running.get() || key.tag() == core.id.get().tag() {
+                return Waiter::Task(key);
+            }
         }
+        Waiter::Foreign(waker)
     }
-}
-
-#[inline(always)]
-fn key_in(data: *const ()) -> TaskKey {
-    TaskKey::from_bits(data.addr() as u64)
 }
 
 /// Does `local` on the thread of the key's loop, and elsewhere `remote`, unless that loop has ended.
 #[inline(always)]
-fn at_home(data: *const (), local: impl FnOnce(&Core, TaskKey), remote: fn(&Inbox, TaskKey)) {
+fn at_home(key: TaskKey, local: impl FnOnce(&Core, TaskKey), remote: fn(&Inbox, TaskKey)) {
     #[cold]
     fn away(key: TaskKey, remote: fn(&Inbox, TaskKey)) {
         if let Some((_, inbox)) = registry::find(key.tag()) {
@@ -99,16 +131,17 @@ fn at_home(data: *const (), local: impl FnOnce(&Core, TaskKey), remote: fn(&Inbo
         }
     }
 
-    let (core, key) = (current(), key_in(data));
+    let core = current();
     if core.id.get().tag() == key.tag() { local(core, key) } else { away(key, remote) }
 }
 
-fn clone(data: *const ()) -> RawWaker {
-    at_home(data, |core, key| core.tasks.count_wakers(key, 1), |it, key| it.count_wakers(key, 1));
-    RawWaker::new(data, &COUNTED)
+#[inline(always)]
+fn count_clone(key: TaskKey) {
+    at_home(key, |core, key| core.tasks.count_wakers(key, 1), |it, key| it.count_wakers(key, 1));
 }
 
-fn drop_waker(data: *const ()) {
+#[inline(always)]
+fn count_drop(key: TaskKey) {
     let local = |core: &Core, key| {
         core.tasks.count_wakers(key, -1);
         // A wrapper drops its old owner's waker when its new owner first polls it.
@@ -118,19 +151,20 @@ fn drop_waker(data: *const ()) {
         // That may have been all that held the loop.
         core.notify_host();
     };
-    at_home(data, local, |inbox, key| inbox.count_wakers(key, -1));
+    at_home(key, local, |inbox, key| inbox.count_wakers(key, -1));
 }
 
-fn wake(data: *const ()) {
-    at_home(data, wake_local, Inbox::wake);
+fn wake(key: TaskKey) {
+    at_home(key, wake_local, Inbox::wake);
 }
 
-fn wake_and_drop(data: *const ()) {
+#[inline(always)]
+fn wake_and_drop(key: TaskKey) {
     let local = |core: &Core, key| {
         core.tasks.count_wakers(key, -1);
         wake_local(core, key);
     };
-    at_home(data, local, Inbox::wake_and_drop);
+    at_home(key, local, Inbox::wake_and_drop);
 }
 
 #[inline(always)]
@@ -174,7 +208,7 @@ pub(crate) fn resume_later(core: &Core, key: TaskKey, kind: &'static str) {
 #[inline]
 pub(crate) fn shielded(core: &Core, waker: &Waker) -> Waker {
     match Waiter::of(core, waker) {
-        Waiter::Task(key) => waker_of(key, &UNCOUNTED),
+        Waiter::Task(_) => uncounted(core, waker),
         Waiter::Foreign(waker) => {
             let is_tokios = core.tasks.running.get() == TaskKey::TOKIO;
             Arc::new(Shield { waker: Some(waker.clone()), home: core.id.get(), is_tokios }).into()

@@ -2,9 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::base::phase::Clock;
+use crate::base::platform::Instant;
 use crate::base::stopwatch::Stopwatch;
 use crate::base::traits::Chooser;
 

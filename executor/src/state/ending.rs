@@ -1,9 +1,10 @@
 //! How the loop ends: its exit code, how far the ending has come, and the waits that are being timed.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::base::ids::LoopId;
+use crate::base::platform::Instant;
 use crate::base::role::Role;
 
 /// How far the exit hooks have come.

@@ -1,8 +1,9 @@
 //! Whether anything outside the loop could wake it, remembered for a while since counting is slow.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use crate::base::platform::Instant;
 use crate::state::threads::has_other_threads;
 
 /// A thread's exit wakes nobody, so the threads are counted again: soon at first, and then less often.

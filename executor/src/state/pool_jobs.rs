@@ -7,10 +7,11 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::base::ids::OpId;
 use crate::base::phase::Phase;
+use crate::base::platform::Instant;
 use crate::base::traits::PendingJob;
 use crate::state::clock::LoopClock;
 

@@ -7,6 +7,8 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+use crate::base::platform::{can_have_threads, process_id};
+
 /// A [`Helpers`], in one word. A lock would stay locked in the child of a `fork`.
 static HELPERS: AtomicU64 = AtomicU64::new(0);
 
@@ -69,7 +71,7 @@ pub struct HelperThread {
 impl HelperThread {
     /// Makes this thread a helper until the guard is dropped.
     pub fn enter() -> Self {
-        let process = std::process::id();
+        let process = process_id();
         let is_counted = HELPS_IN.replace(Some(process)) != Some(process);
         add_helpers(process, is_counted.into());
         HelperThread { is_counted, not_send: PhantomData }
@@ -78,7 +80,7 @@ impl HelperThread {
 
 impl Drop for HelperThread {
     fn drop(&mut self) {
-        let process = std::process::id();
+        let process = process_id();
         if self.is_counted && HELPS_IN.take() == Some(process) {
             add_helpers(process, -1);
         }
@@ -87,11 +89,12 @@ impl Drop for HelperThread {
 
 /// Whether there is a thread besides this one and the helpers. Where that cannot be known, there is.
 pub(crate) fn has_other_threads() -> bool {
-    let (process, before) = (std::process::id(), HELPERS.load(SeqCst));
+    let (process, before) = (process_id(), HELPERS.load(SeqCst));
     let helpers = usize::from(Helpers::from_bits(before).count_in(process));
     // A loop inside a pool job runs on a helper, which must not be counted twice.
     let ours = helpers + usize::from(HELPS_IN.get() != Some(process));
-    count_threads().is_none_or(|all| all > ours) || HELPERS.load(SeqCst) != before
+    let all = if can_have_threads() { count_threads() } else { Some(1) };
+    all.is_none_or(|all| all > ours) || HELPERS.load(SeqCst) != before
 }
 
 /// The kernel gives this folder two links, and one more for each thread. Unlike reading
@@ -104,7 +107,35 @@ fn count_threads() -> Option<usize> {
     (links > 2).then(|| links - 2)
 }
 
-#[cfg(not(any(target_os = "linux", target_os = "android")))]
+/// Windows starts threads of its own in a process, which end after half a minute of idleness. They are
+/// counted too, and that errs on the safe side: the loop only waits for longer.
+#[cfg(all(windows, feature = "system"))]
+fn count_threads() -> Option<usize> {
+    use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+
+    use windows_sys::Win32::Foundation::INVALID_HANDLE_VALUE;
+    use windows_sys::Win32::System::Diagnostics::ToolHelp::{
+        CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW,
+        TH32CS_SNAPPROCESS,
+    };
+
+    // SAFETY: the call takes no pointers, and a handle that it returns is ours to close.
+    let snapshot = unsafe {
+        let handle = CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0);
+        (handle != INVALID_HANDLE_VALUE).then(|| OwnedHandle::from_raw_handle(handle))?
+    };
+    let size = size_of::<PROCESSENTRY32W>() as u32;
+    let mut entry = PROCESSENTRY32W { dwSize: size, ..Default::default() };
+    // SAFETY: the snapshot is open, and the entry knows its own size.
+    let mut is_filled = unsafe { Process32FirstW(snapshot.as_raw_handle(), &mut entry) } != 0;
+    while is_filled && entry.th32ProcessID != process_id() {
+        // SAFETY: as above.
+        is_filled = unsafe { Process32NextW(snapshot.as_raw_handle(), &mut entry) } != 0;
+    }
+    is_filled.then_some(entry.cntThreads as usize)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android", all(windows, feature = "system"))))]
 fn count_threads() -> Option<usize> {
     num_threads::num_threads().map(usize::from)
 }

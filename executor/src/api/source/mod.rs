@@ -10,7 +10,7 @@ pub(crate) mod op;
 
 use std::rc::Rc;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use crate::api::source::completion::{Completer, Completion, Steps, completion};
 pub use crate::api::source::op::Op;
@@ -23,6 +23,7 @@ pub use crate::base::ids::{LoopId, OpId};
 pub use crate::base::kind::Kind;
 pub use crate::base::panic::{explain_panic, panic_text, uncaught_error, uncaught_error_with};
 use crate::base::phase::{Compat, Phase};
+use crate::base::platform::Instant;
 pub use crate::base::spin::Spin;
 pub use crate::base::traits::{Chooser, Fired, Pass, PendingJob, Reactor, Source, Wait};
 #[doc(hidden)]
