@@ -118,8 +118,8 @@ fn a_shared_timer_outlasts_the_task_that_polled_it_last() {
 /// A wrapper whose timer a task has polled that has since ended.
 async fn begun_elsewhere() -> impl Future<Output = ()> {
     let mut timers = FuturesUnordered::from_iter([sleep(ms(200))]).count();
-    let begin = async move { (futures::poll!(&mut timers), timers).1 };
-    spawn_eager(begin).await.map(|_| println!("rang"))
+    let begin = async move { (futures::poll!(&mut timers), timers) };
+    spawn_eager(begin).await.1.map(|_| println!("rang"))
 }
 
 fn a_host_is_told_to_run_while_work_may_have_changed_hands() {

@@ -27,6 +27,7 @@ crate::programs! {
     background_tasks_whatever_they_wait_on => 0, "";
     unreferenced_timers_also_made_before_the_loop => 0, "";
     a_read_that_main_gave_up => 0, "";
+    a_read_that_a_lasting_task_has_handed_to_the_background => 0, "";
     a_consumer_on_the_virtual_clock => 0, "";
     main_awaits_a_promise_that_nobody_settles => 13, "before exit\nexit 13", STUCK;
     main_awaits_a_channel_whose_thread_has_exited => 13, "", STUCK;
@@ -124,6 +125,19 @@ fn a_read_that_main_gave_up() {
         let mut stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
         timeout(ms(5), stream.read(&mut [0])).await.unwrap_err();
         (listener, stream)
+    });
+}
+
+fn a_read_that_a_lasting_task_has_handed_to_the_background() {
+    let _listener = block_on(async {
+        let listener = TcpListener::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let mut stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        spawn(async move {
+            timeout(ms(5), stream.read(&mut [0])).await.unwrap_err();
+            spawn_background(async move { stream.read(&mut [0]).await });
+            pending::<()>().await
+        });
+        listener
     });
 }
 

@@ -11,7 +11,6 @@
 //! its ops. So before the loop acts on [`Hold::Ended`], `waiters.rs` brings the pollers up to date.
 
 use crate::base::site::Resource;
-use crate::state::inbox::Recount;
 use crate::state::op_entry::OpEntry;
 use crate::state::{Core, HALTED};
 
@@ -64,11 +63,12 @@ pub(crate) fn of(core: &Core) -> Hold {
 }
 
 fn after_main(core: &Core) -> Hold {
+    count_clones(core);
     if core.tasks.any_referenced() {
         Hold::Work
     } else if let Some(hold) = by_op(core) {
         hold
-    } else if core.poll.has_arrived() || (heeds_wakers(core) && !recount_wakers(core)) {
+    } else if core.poll.has_arrived() {
         Hold::Errand
     } else if !heeds_wakers(core) || !core.tasks.any_kept_in_foreground() {
         Hold::Ended
@@ -83,10 +83,11 @@ fn after_main(core: &Core) -> Hold {
 
 /// No referenced op is armed.
 fn while_main_waits(core: &Core) -> Hold {
+    count_clones(core);
     // An unreferenced timer may yet wake main. The guard of `hold_clock` is armed too, but never fires.
     if core.ops.count_unreferenced() > core.clock.holds() || core.phases.any_source_acts_alone() {
         return Hold::Work;
-    } else if core.poll.has_arrived() || core.has_leftovers() || !recount_wakers(core) {
+    } else if core.poll.has_arrived() || core.has_leftovers() {
         return Hold::Errand;
     } else if core.tokio.is_hosted() && (core.tasks.any_kept() || core.tokio.has_tasks()) {
         // There is no telling whether a kept waker is with tokio's driver, or with a deadlocked channel.
@@ -144,22 +145,16 @@ fn heeds_wakers(core: &Core) -> bool {
         || (core.clock.is_held() && !is_explored(core))
 }
 
-/// Counts the clones and drops of wakers on other threads. Returns false if they have to wait for a
-/// message that came first.
-pub(crate) fn recount_wakers(core: &Core) -> bool {
-    match core.with_inbox(|inbox| inbox.take_waker_changes(core.poll.has_arrived())) {
-        Recount::Unchanged => true,
-        Recount::Now(changes) => {
-            changes.into_iter().for_each(|(key, by)| core.tasks.count_wakers(key, by));
-            true
-        }
-        Recount::Queued => false,
+/// Counts the clones of wakers that other threads have made.
+pub(crate) fn count_clones(core: &Core) {
+    for (key, count) in core.with_inbox(|inbox| inbox.take_clones()).into_iter().flatten() {
+        core.tasks.count_wakers(key, count);
     }
 }
 
 /// What holds the loop, and the tasks that do not.
 pub(crate) fn list_resources(core: &Core) -> (Vec<Resource>, Vec<Resource>) {
-    recount_wakers(core);
+    count_clones(core);
     let has_outside = || core.tokio.is_hosted() || core.outside.has_threads();
     let wakers_hold = heeds_wakers(core) && core.tasks.any_kept_in_foreground() && has_outside();
     let (mut holding, others) = core.tasks.list(wakers_hold);

@@ -46,9 +46,7 @@ pub(crate) fn deliver_messages(core: &Core) {
                 core.tasks.count_wakers(key, -1);
                 wake_from_outside(core, key, "thread wake");
             }
-            Message::Recount(changes) => {
-                changes.into_iter().for_each(|(key, by)| core.tasks.count_wakers(key, by));
-            }
+            Message::Drop(key) => core.tasks.count_wakers(key, -1),
             Message::Woken(wake) => {
                 if let Some(key) = core.tasks.task_of(wake, core.id.get()) {
                     wake_from_outside(core, key, "tokio wake");

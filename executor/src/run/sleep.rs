@@ -119,7 +119,7 @@ pub(crate) fn shrink_tables_now_and_then(core: &Core) {
         return;
     }
     core.poll.shrink_at.set(core.clock.elapsed() + SHRINK_EVERY);
-    hold::recount_wakers(core);
+    hold::count_clones(core);
     core.tasks.shrink();
     core.ops.shrink();
     core.phases.shrink();
@@ -203,7 +203,7 @@ fn reactor_failed(core: &Core, error: std::io::Error) {
 
 fn take_messages(core: &Core) {
     order_messages(core);
-    hold::recount_wakers(core);
+    hold::count_clones(core);
     for message in core.inbox().batch() {
         let message = match message {
             Message::Complete(done) => core.pool_jobs.withhold(done).map(Message::Complete),

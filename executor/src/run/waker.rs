@@ -137,7 +137,7 @@ fn at_home(key: TaskKey, local: impl FnOnce(&Core, TaskKey), remote: fn(&Inbox, 
 
 #[inline(always)]
 fn count_clone(key: TaskKey) {
-    at_home(key, |core, key| core.tasks.count_wakers(key, 1), |it, key| it.count_wakers(key, 1));
+    at_home(key, |core, key| core.tasks.count_wakers(key, 1), Inbox::clone_waker);
 }
 
 #[inline(always)]
@@ -151,7 +151,7 @@ fn count_drop(key: TaskKey) {
         // That may have been all that held the loop.
         core.notify_host();
     };
-    at_home(key, local, |inbox, key| inbox.count_wakers(key, -1));
+    at_home(key, local, Inbox::drop_waker);
 }
 
 fn wake(key: TaskKey) {

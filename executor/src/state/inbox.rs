@@ -5,9 +5,9 @@ use std::sync::{Arc, PoisonError};
 use std::task::Waker;
 
 #[cfg(loom)]
-use loom::sync::{Mutex, atomic};
+use loom::sync::{Mutex, MutexGuard, atomic};
 #[cfg(not(loom))]
-use std::sync::{Mutex, atomic};
+use std::sync::{Mutex, MutexGuard, atomic};
 
 use atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering, fence};
 use concurrent_queue::ConcurrentQueue;
@@ -17,24 +17,15 @@ use crate::base::panic::Payload;
 use crate::base::site::Caller;
 use crate::state::pool_jobs::Done;
 
-/// How many more clones of each task's waker there are, because of other threads.
-pub(crate) type WakerChanges = BTreeMap<TaskKey, i32>;
-
-/// The answer of [`Inbox::take_waker_changes`].
-#[derive(Default)]
-pub(crate) enum Recount {
-    #[default]
-    Unchanged,
-    Now(WakerChanges),
-    /// The changes will come as a message. Until then the loop's counts are out of date.
-    Queued,
-}
+/// For each task, how many clones of its waker other threads have made that the loop has not counted.
+pub(crate) type Clones = BTreeMap<TaskKey, i32>;
 
 pub(crate) enum Message {
     Wake(TaskKey),
     /// A wake that uses up its waker. As two messages, the loop might see only that the waker is gone.
     WakeAndDrop(TaskKey),
-    Recount(WakerChanges),
+    /// A waker was dropped. It is a message, so that it is counted only after any wake that came before.
+    Drop(TaskKey),
     /// A wake by tokio, on the loop's own thread. It goes straight to what has arrived.
     Woken(QueuedWake),
     Complete(Done),
@@ -65,10 +56,11 @@ pub(crate) struct Inbox {
     wants_place: AtomicBool,
     /// The task of a `Wake` that has not been taken yet, or 0. It merges a storm of wakes.
     last_wake: AtomicU64,
-    /// These are no messages, so that a thread which clones and drops a waker without end neither
-    /// wakes the loop nor fills its memory.
-    waker_changes: Mutex<WakerChanges>,
-    has_waker_changes: AtomicBool,
+    /// Clones are no messages, and a drop cancels one if it can. So a thread that clones and drops a waker
+    /// without end neither keeps the loop awake nor fills its memory.
+    clones: Mutex<Clones>,
+    /// False if `clones` is empty, which spares the lock.
+    has_clones: AtomicBool,
     /// How many [`Door`]s there are.
     doors: AtomicUsize,
     /// Ends the poll phase's sleep.
@@ -86,8 +78,8 @@ impl Inbox {
             state: AtomicU8::new(AWAKE),
             wants_place: AtomicBool::new(false),
             last_wake: AtomicU64::new(0),
-            waker_changes: Mutex::default(),
-            has_waker_changes: AtomicBool::new(false),
+            clones: Mutex::default(),
+            has_clones: AtomicBool::new(false),
             doors: AtomicUsize::new(0),
             sleeper: Mutex::new(sleeper),
             lender: Mutex::new(Waker::noop().clone()),
@@ -122,46 +114,45 @@ impl Inbox {
     }
 
     pub fn wake_and_drop(&self, key: TaskKey) {
-        let changes = || self.waker_changes.lock().unwrap_or_else(PoisonError::into_inner);
-        // The wake of a clone that was made out here can be merged, since the loop never heard of it.
-        if self.has_waker_changes.load(Ordering::Acquire) && changes().get(&key) > Some(&0) {
+        // If the loop has not heard of a clone, the drop can cancel that, and the wake can be merged.
+        if self.has_clones.load(Ordering::Acquire) && self.clones().contains_key(&key) {
             self.wake(key);
-            self.count_wakers(key, -1);
+            self.drop_waker(key);
         } else {
             self.post(Message::WakeAndDrop(key));
         }
     }
 
-    pub fn count_wakers(&self, key: TaskKey, by: i32) {
-        let mut changes = self.waker_changes.lock().unwrap_or_else(PoisonError::into_inner);
-        if *changes.entry(key).and_modify(|count| *count += by).or_insert(by) == 0 {
-            changes.remove(&key);
-        }
-        self.has_waker_changes.store(!changes.is_empty(), Ordering::Release);
+    pub fn clone_waker(&self, key: TaskKey) {
+        let mut clones = self.clones();
+        *clones.entry(key).or_default() += 1;
+        self.has_clones.store(true, Ordering::Release);
     }
 
-    /// Takes the clones and drops of wakers that other threads have made.
-    ///
-    /// A thread may have woken a task and then dropped the waker. If the loop counted the drop before it
-    /// had delivered the wake, it could end without the task. So while any message is undelivered, here
-    /// or in the caller's hands, the changes queue behind it.
+    pub fn drop_waker(&self, key: TaskKey) {
+        let mut clones = self.clones();
+        match clones.get_mut(&key) {
+            Some(1) => _ = clones.remove(&key),
+            Some(count) => *count -= 1,
+            None => {
+                drop(clones);
+                self.post(Message::Drop(key));
+            }
+        }
+    }
+
+    /// Hands over the clones that the loop has not counted, if there may be any.
     #[inline]
-    pub fn take_waker_changes(&self, has_undelivered: bool) -> Recount {
-        if !self.has_waker_changes.load(Ordering::Acquire) {
-            return Recount::Unchanged;
-        }
-        let changes = {
-            let mut changes = self.waker_changes.lock().unwrap_or_else(PoisonError::into_inner);
-            self.has_waker_changes.store(false, Ordering::Release);
-            std::mem::take(&mut *changes)
-        };
-        if self.is_empty() && !has_undelivered {
-            Recount::Now(changes)
-        } else if self.post(Message::Recount(changes)) {
-            Recount::Queued
-        } else {
-            Recount::Unchanged
-        }
+    pub fn take_clones(&self) -> Option<Clones> {
+        self.has_clones.load(Ordering::Acquire).then(|| {
+            let mut clones = self.clones();
+            self.has_clones.store(false, Ordering::Release);
+            std::mem::take(&mut *clones)
+        })
+    }
+
+    fn clones(&self) -> MutexGuard<'_, Clones> {
+        self.clones.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn has_doors(&self) -> bool {

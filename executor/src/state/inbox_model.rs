@@ -11,7 +11,7 @@ use loom::sync::{Condvar, Mutex};
 use loom::thread;
 
 use crate::base::ids::{LoopId, TaskKey};
-use crate::state::inbox::{Inbox, Message, Recount, WakerChanges};
+use crate::state::inbox::{Inbox, Message};
 
 /// What a parked thread, a reactor and a host have in common: a wake ends this wait or the next.
 #[derive(Default)]
@@ -139,37 +139,32 @@ fn loom_a_wake_as_or_after_the_loop_ends_leaves_nothing_behind() {
 }
 
 /// A loop that only one task holds, through `kept` clones of its waker, which other threads have. It
-/// turns as `run/hold.rs` has it do, until it believes that no clone is left. Returns whether the task
-/// was woken before that.
-fn is_woken_before_the_end(inbox: &Inbox, mut kept: i32) -> bool {
-    let sum = |changes: WakerChanges| changes.into_values().sum::<i32>();
+/// turns and sleeps as `run/hold.rs` has it do, until it believes that no clone is left. Returns whether
+/// the task was woken before that.
+fn is_woken_before_the_end(inbox: &Inbox, notify: &Notify, mut kept: i32) -> bool {
     let mut is_woken = false;
     loop {
-        match inbox.take_waker_changes(false) {
-            Recount::Now(changes) if kept + sum(changes.clone()) == 0 => return is_woken,
-            Recount::Now(changes) => kept += sum(changes),
-            Recount::Unchanged if kept == 0 => return is_woken,
-            Recount::Unchanged | Recount::Queued => {}
+        kept += inbox.take_clones().unwrap_or_default().into_values().sum::<i32>();
+        if kept == 0 {
+            return is_woken;
+        } else if inbox.fall_asleep() {
+            notify.wait();
+            inbox.wake_up();
         }
         for message in inbox.batch() {
-            match message {
-                Message::Wake(_) => is_woken = true,
-                Message::WakeAndDrop(_) => (is_woken, kept) = (true, kept - 1),
-                Message::Recount(changes) => kept += sum(changes),
-                _ => unreachable!("nobody sends anything else"),
-            }
+            is_woken |= matches!(message, Message::Wake(_) | Message::WakeAndDrop(_));
+            kept -= i32::from(matches!(message, Message::Drop(_) | Message::WakeAndDrop(_)));
         }
-        thread::yield_now();
     }
 }
 
 /// Gives each of `threads` a clone of a task's waker, which it must use up. One of them wakes the task.
 fn count_wakers(threads: &'static [fn(&Inbox, TaskKey)]) {
-    model(move |inbox, _| {
+    model(move |inbox, notify| {
         let key = TaskKey::new(LoopId::from_bits(1), 1, 1);
         let start = |f: &'static fn(&Inbox, TaskKey)| on_thread(&inbox, move |inbox| f(inbox, key));
         let handles: Vec<_> = threads.iter().map(start).collect();
-        assert!(is_woken_before_the_end(&inbox, threads.len() as i32));
+        assert!(is_woken_before_the_end(&inbox, &notify, threads.len() as i32));
         handles.into_iter().for_each(|handle| handle.join().unwrap());
     });
 }
@@ -178,15 +173,15 @@ fn count_wakers(threads: &'static [fn(&Inbox, TaskKey)]) {
 fn loom_a_wake_is_delivered_before_the_drop_of_its_waker_is_counted() {
     count_wakers(&[|inbox, key| {
         inbox.wake(key);
-        inbox.count_wakers(key, -1);
+        inbox.drop_waker(key);
     }]);
 }
 
 #[test]
 fn loom_a_clone_holds_the_loop_after_its_original_is_dropped() {
     count_wakers(&[|inbox, key| {
-        inbox.count_wakers(key, 1);
-        inbox.count_wakers(key, -1);
+        inbox.clone_waker(key);
+        inbox.drop_waker(key);
         inbox.wake_and_drop(key);
     }]);
 }
@@ -194,13 +189,13 @@ fn loom_a_clone_holds_the_loop_after_its_original_is_dropped() {
 #[test]
 fn loom_a_clone_that_is_used_up_is_counted_once() {
     count_wakers(&[|inbox, key| {
-        inbox.count_wakers(key, 1);
+        inbox.clone_waker(key);
         inbox.wake_and_drop(key);
-        inbox.count_wakers(key, -1);
+        inbox.drop_waker(key);
     }]);
 }
 
 #[test]
 fn loom_one_threads_drop_does_not_hide_anothers_wake() {
-    count_wakers(&[|inbox, key| inbox.count_wakers(key, -1), Inbox::wake_and_drop]);
+    count_wakers(&[Inbox::drop_waker, Inbox::wake_and_drop]);
 }

@@ -23,8 +23,6 @@ use crate::sys::driver::ONESHOT;
 pub const READS_IN_A_TURN: u16 = 32;
 /// How many writes it takes in a turn, so that an endless writer lets timers and signals be heard.
 const WRITES_IN_A_TURN: u16 = 1024;
-/// How many waiters may gather before the first sweep.
-const FEW_WAITERS: u32 = 16;
 
 /// What a call that did not block has done.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +64,7 @@ pub struct Half {
     /// The end of the stream has been given once, so it need not wait again.
     ended: bool,
     pub budget: u16,
+    /// How many anonymous waiters may gather before the next sweep.
     sweep_above: u32,
     pub line: Line,
 }
@@ -88,7 +87,7 @@ impl Half {
             delivered: false,
             ended: false,
             budget,
-            sweep_above: FEW_WAITERS,
+            sweep_above: 1,
             line: Line::default(),
         }
     }
@@ -185,11 +184,13 @@ impl Half {
     }
 
     /// Whether to wake every waiter although the descriptor is not ready. That is needed when it is
-    /// disarmed, since only a waiter arms it again; and when the line is long, since a `poll_read`
-    /// caller that has given up cannot remove itself. Live waiters wait again, and the rest drop out.
+    /// disarmed, since only a waiter arms it again; and when anonymous waiters gather, since a `poll_read`
+    /// caller that has given up, or handed the stream on, cannot remove itself, and would hold the loop.
+    /// Live waiters wait again, and the rest drop out.
     #[inline]
     fn needs_sweep(&self) -> bool {
-        self.state == State::Blocked && (!self.armed || self.line.len() > self.sweep_above as usize)
+        self.state == State::Blocked
+            && (!self.armed || self.line.count_anonymous() > self.sweep_above as usize)
     }
 
     /// Returns true if it has just become due for a delivery, and counts it as listed.
@@ -240,8 +241,8 @@ impl Half {
     pub fn end_delivery(&mut self, swept: bool) {
         (self.listed, self.served) = (false, None);
         if swept {
-            // Twice the live waiters, so that the sweeps cost a constant for each.
-            self.sweep_above = FEW_WAITERS.max(2 * self.line.len() as u32);
+            // When the live waiters have doubled, so that the sweeps cost a constant for each.
+            self.sweep_above = 2 * self.line.count_anonymous().max(1) as u32 - 1;
         }
     }
 }

@@ -67,8 +67,9 @@ impl Line {
     }
 
     #[inline]
-    pub fn len(&self) -> usize {
-        usize::from(self.first.is_some()) + self.rest.as_ref().map_or(0, |rest| rest.waiters.len())
+    pub fn count_anonymous(&self) -> usize {
+        let first = self.first.as_ref().is_some_and(|(_, waiter)| waiter.anonymous);
+        usize::from(first) + self.rest.as_ref().map_or(0, |rest| rest.anonymous.len())
     }
 
     #[inline]

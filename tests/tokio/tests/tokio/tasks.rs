@@ -57,3 +57,15 @@ async fn a_busy_loop_serves_the_driver_in_the_first_poll_phase_after_a_milliseco
     immediate().await;
     assert!(timer.is_elapsed());
 }
+
+#[test]
+fn the_loop_ends_when_another_thread_drops_the_last_waker() {
+    let give_away = std::future::poll_fn(|cx| {
+        let waker = cx.waker().clone();
+        std::thread::spawn(|| (std::thread::sleep(ms(50)), drop(waker)));
+        std::task::Poll::<()>::Pending
+    });
+    let began = std::time::Instant::now();
+    let task = hosting().block_on(async { [spawn(give_away)] });
+    assert!(task[0].is_finished() && began.elapsed() >= ms(50));
+}
