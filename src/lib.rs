@@ -64,11 +64,11 @@ pub use join_set::{JoinNext, JoinSet};
 pub use main_result::MainResult;
 pub use nodeloop_executor::{
     AbortHandle, Aborted, ActiveResources, AsyncContext, AsyncLocalStorage, Clock, Compat,
-    Immediate, ImmediateHandle, JoinHandle, KeepAlive, Loop, LoopEnded, Microtask, NextTick, Phase,
-    Remote, Resource, Scope, Stopper, Uncaught, active_resources, exit, host, immediate, microtask,
-    next_tick, now, observe, on_before_exit, on_exit, on_uncaught, phase, queue_in,
-    queue_microtask, queue_tick, set_exit_code, set_immediate, source, spawn, spawn_background,
-    spawn_eager, yield_to,
+    Immediate, ImmediateHandle, Instant, JoinHandle, KeepAlive, Loop, LoopEnded, Microtask,
+    NextTick, Phase, Remote, Resource, Scope, Stopper, Uncaught, active_resources, exit, host,
+    immediate, microtask, next_tick, now, observe, on_before_exit, on_exit, on_uncaught, phase,
+    queue_in, queue_microtask, queue_tick, set_exit_code, set_immediate, source, spawn,
+    spawn_background, spawn_eager, yield_to,
 };
 #[cfg(all(unix, feature = "io"))]
 pub use nodeloop_io::process;
@@ -96,6 +96,8 @@ mod manual {
     mod debugging {}
     #[doc = include_str!("../docs/embedding.md")]
     mod embedding {}
+    #[doc = include_str!("../docs/ending.md")]
+    mod ending {}
     #[doc = include_str!("../docs/first-steps.md")]
     mod first_steps {}
     #[doc = include_str!("../docs/order.md")]

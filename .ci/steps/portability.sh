@@ -13,6 +13,7 @@ for features in '' io macros hyper trace tokio default,hyper,trace,tokio-test-ut
     "${check[@]}" --target x86_64-pc-windows-msvc
     RUSTC_BOOTSTRAP=1 "${check[@]}" --target x86_64-unknown-freebsd -Zbuild-std
 done
+RUSTC_BOOTSTRAP=1 "${check[@]}" --target armv7-unknown-linux-gnueabihf -Zbuild-std
 
 # The light dependency has no I/O, no proc macro and no system crate.
 if cargo tree --locked -p nodeloop --no-default-features --edges normal,build --prefix none |

@@ -4,13 +4,13 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::panic::resume_unwind;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, join_all, ready, select_all};
 use nodeloop::testing::{Log, busy_wait};
 use nodeloop::{
-    Builder, Clock, Compat, Generator, ImmediateHandle, Loop, Promise, Remote, Resolver,
+    Builder, Clock, Compat, Generator, ImmediateHandle, Instant, Loop, Promise, Remote, Resolver,
     TimerHandle, immediate, interval, microtask, next_tick, now, on_uncaught, queue_microtask,
     queue_tick, set_immediate, set_interval, set_timeout, set_timeout_mut, sleep, spawn,
     spawn_eager,
@@ -182,6 +182,10 @@ impl Run {
             ("log", ..) => self.emit(slot),
             ("show", ..) => self.emit(format_args!("{slot}={value}")),
             ("busy_wait", ..) => busy_wait(ms(slot)),
+            // WebAssembly cannot unwind. A `throw` ends its callback, so reporting it comes to the same.
+            ("throw", ..) if cfg!(panic = "abort") => {
+                nodeloop::host::throw(Box::new(slot.to_string()))
+            }
             ("throw", ..) => resume_unwind(Box::new(slot.to_string())),
             ("queue_tick", ..) => queue_tick(self.callback(body)),
             ("queue_microtask", ..) => queue_microtask(self.callback(body)),
