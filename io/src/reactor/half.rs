@@ -1,28 +1,16 @@
-//! One direction of one descriptor: when a call may be made on it.
+//! One direction of one descriptor: when a call may be made on it, and whom a delivery resumes.
 //!
-//! | State | Meaning | Left by |
-//! |---|---|---|
-//! | blocked | A call would block | An event makes it *ready* |
-//! | ready | A call may succeed, but no poll phase has said so to anybody | A delivery makes it *open* |
-//! | open | Any future may call, in any phase, within the turn's budget | A call that blocks, or drains it |
-//!
-//! A ready half is delivered only once somebody has *asked*, which is being told to wait. So a first
-//! request waits for the poll phase. The half remembers that, and not the waiter, because a
-//! `select!` drops its futures and makes new ones long before the poll phase comes.
-//!
-//! The reading half starts blocked. The writing half starts open, so a write continues at once.
-//! While writers wait, only the first in line may write.
+//! A call may be made if the [`Readiness`] is open and the [`Budget`] has room. The reading half starts
+//! blocked. The writing half starts open, so a write continues at once; but while writers wait, only
+//! the first in the [`Queue`] may write.
 
 use nodeloop_executor::source::Op;
 
-use super::queue::{Line, Ticket};
+use super::budget::{Budget, READS_IN_A_TURN, WRITES_IN_A_TURN};
+use super::queue::{Queue, Ticket};
+use super::readiness::{Readiness, State};
 use crate::sys::Direction;
 use crate::sys::driver::ONESHOT;
-
-/// How many results a descriptor gives in a turn, as in libuv's `uv__read`.
-pub const READS_IN_A_TURN: u16 = 32;
-/// How many writes it takes in a turn, so that an endless writer lets timers and signals be heard.
-const WRITES_IN_A_TURN: u16 = 1024;
 
 /// What a call that did not block has done.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,199 +27,157 @@ pub enum Progress {
     Partial,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum State {
-    Blocked,
-    Ready,
-    Open,
+/// Where a half stands with the poll phase.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Delivery {
+    /// It has nothing to tell anybody.
+    Idle,
+    /// It is on the table's schedule, or its delivery has yet to resume a waiter.
+    Scheduled,
+    /// Its delivery has resumed a waiter, whose callback may take one result.
+    Granted,
+    /// That callback has had its result. As in libuv, the next read gets a callback of its own.
+    Served,
 }
 
 pub struct Half {
     direction: Direction,
-    state: State,
-    asked: bool,
-    /// The system will send an event when it is ready.
-    pub armed: bool,
-    /// It is in one of the table's queues, or being delivered.
-    listed: bool,
-    /// While reads are delivered: whether this callback has had its one result.
-    served: Option<bool>,
-    /// The turn that `used` and `delivered` speak of. Counting by turn needs no event, which a
-    /// descriptor that has used up its budget would never get.
-    turn: u64,
-    used: u16,
-    delivered: bool,
+    pub readiness: Readiness,
+    pub budget: Budget,
+    delivery: Delivery,
+    pub queue: Queue,
     /// The end of the stream has been given once, so it need not wait again.
-    ended: bool,
-    pub budget: u16,
-    /// How many anonymous waiters may gather before the next sweep.
-    sweep_above: u32,
-    pub line: Line,
+    has_ended: bool,
 }
 
 impl Half {
     pub fn new(direction: Direction) -> Self {
-        let (state, budget) = match direction {
+        let (state, limit) = match direction {
             Direction::Read => (State::Blocked, READS_IN_A_TURN),
             Direction::Write => (State::Open, WRITES_IN_A_TURN),
         };
         Half {
             direction,
-            state,
-            asked: false,
-            armed: true,
-            listed: false,
-            served: None,
-            turn: 0,
-            used: 0,
-            delivered: false,
-            ended: false,
-            budget,
-            sweep_above: 1,
-            line: Line::default(),
+            readiness: Readiness::new(state),
+            budget: Budget::new(limit),
+            delivery: Delivery::Idle,
+            queue: Queue::new(),
+            has_ended: false,
         }
     }
 
-    #[inline]
-    fn has_budget(&mut self, turn: u64) -> bool {
-        if self.turn != turn {
-            (self.turn, self.used, self.delivered) = (turn, 0, false);
-        }
-        self.used < self.budget
-    }
-
-    /// During a delivery: whether a call has had a result in this turn.
-    #[inline]
-    pub fn was_used(&self) -> bool {
-        self.used > 0
-    }
-
-    /// Whether it is open, and no earlier writer waits. `ticket` is the caller's, if it is in line.
+    /// Whether it is open, and it is the caller's turn. `ticket` is the caller's, if it is queued.
     #[inline]
     pub fn is_open_to(&self, ticket: Option<Ticket>) -> bool {
-        self.state == State::Open
+        self.readiness.state == State::Open
             && match self.direction {
-                Direction::Read => self.served != Some(true),
-                Direction::Write => self.line.first() == ticket,
+                Direction::Read => self.delivery != Delivery::Served,
+                Direction::Write => self.queue.first() == ticket,
             }
     }
 
     /// Whether a call may be made now.
     #[inline]
     pub fn allows(&mut self, ticket: Option<Ticket>, turn: u64) -> bool {
-        self.has_budget(turn) && self.is_open_to(ticket)
+        self.budget.has_room(turn) && self.is_open_to(ticket)
     }
 
     /// Counts a call. Returns false if its result has to wait: in Node the end of a stream comes a
-    /// turn after the data that was delivered with it.
+    /// turn after the data that was delivered with it. For `unusual`, see `sys::Event`.
     #[inline]
     pub fn record(&mut self, progress: Progress, unusual: bool) -> bool {
-        if progress == Progress::End && !self.ended && self.delivered && self.used > 0 {
-            self.used = self.budget;
-            return false;
+        if progress == Progress::End {
+            if !self.has_ended && self.budget.was_delivered && self.budget.was_used() {
+                self.budget.spend_all();
+                return false;
+            }
+            self.has_ended = true;
         }
-        self.ended |= progress == Progress::End;
-        self.used = self.used.saturating_add(1);
-        self.served = self.served.and(Some(true));
+        self.budget.spend_one();
+        let is_delivering = matches!(self.delivery, Delivery::Granted | Delivery::Served);
+        if is_delivering {
+            self.delivery = Delivery::Served;
+        }
         if progress == Progress::Drained && !unusual {
-            self.clear_ready();
-        } else if self.served.is_some()
-            && (matches!(progress, Progress::Drained | Progress::Short) || self.budget == 1)
+            self.readiness.block();
+        } else if is_delivering
+            && (matches!(progress, Progress::Drained | Progress::Short) || self.budget.limit == 1)
         {
             // After a short read or a connection, libuv leaves the descriptor until its next wait.
             // Arming it again has the system say then whether there is more.
-            (self.state, self.armed) = (State::Blocked, false);
+            self.readiness.block();
+            self.readiness.is_armed = false;
         }
         true
     }
 
-    /// Forgets that it is ready, until the next event.
+    /// Takes in this direction's part of an event.
     #[inline]
-    pub fn clear_ready(&mut self) {
-        self.state = State::Blocked;
-    }
-
-    /// Makes a first request wait for the poll phase, which a write otherwise does not.
-    pub fn close_unless_asked(&mut self) {
-        if !self.asked {
-            self.state = self.state.min(State::Ready);
-        }
-    }
-
-    /// Notes that somebody was told to wait. Returns whether the system has to be asked for an event.
-    #[inline]
-    pub fn ask(&mut self) -> bool {
-        self.asked = true;
-        self.state == State::Blocked && !std::mem::replace(&mut self.armed, true)
-    }
-
-    /// Takes in one direction of an event.
-    #[inline]
-    pub fn note(&mut self, ready: bool) {
-        self.armed &= !ONESHOT;
-        if ready {
+    pub fn note(&mut self, is_ready: bool) {
+        self.readiness.is_armed &= !ONESHOT;
+        if is_ready {
             self.set_ready();
         }
     }
 
     #[inline]
     pub fn set_ready(&mut self) {
-        self.state = self.state.max(State::Ready);
         // With nobody to resume, a writing half needs no delivery.
-        if self.direction == Direction::Write && self.line.first().is_none() {
-            self.state = State::Open;
-        }
+        let is_idle_writer = self.direction == Direction::Write && self.queue.first().is_none();
+        let least = if is_idle_writer { State::Open } else { State::Ready };
+        self.readiness.state = self.readiness.state.max(least);
     }
 
-    /// Whether to wake every waiter although the descriptor is not ready. That is needed when it is
-    /// disarmed, since only a waiter arms it again; and when anonymous waiters gather, since a `poll_read`
-    /// caller that has given up, or handed the stream on, cannot remove itself, and would hold the loop.
-    /// Live waiters wait again, and the rest drop out.
+    /// Whether to *sweep*: to resume every waiter although the descriptor is not ready. Those who are
+    /// still there wait again, and the rest drop out. That is needed when the descriptor is disarmed,
+    /// since only a waiter arms it; and when the queue is crowded.
     #[inline]
     fn needs_sweep(&self) -> bool {
-        self.state == State::Blocked
-            && (!self.armed || self.line.count_anonymous() > self.sweep_above as usize)
+        self.readiness.state == State::Blocked
+            && (!self.readiness.is_armed || self.queue.is_crowded())
     }
 
-    /// Returns true if it has just become due for a delivery, and counts it as listed.
+    /// Returns true if it needs a delivery and has none coming. The caller has to schedule that.
     #[inline]
-    pub fn list(&mut self) -> bool {
-        let due = !self.listed
-            && match self.line.first() {
-                None => self.state == State::Ready && self.asked,
-                Some(_) => self.state != State::Blocked || self.needs_sweep(),
+    pub fn becomes_due(&mut self) -> bool {
+        let is_due = self.delivery == Delivery::Idle
+            && match self.queue.first() {
+                None => self.readiness.state == State::Ready && self.readiness.was_asked,
+                Some(_) => self.readiness.state != State::Blocked || self.needs_sweep(),
             };
-        self.listed |= due;
-        due
+        if is_due {
+            self.delivery = Delivery::Scheduled;
+        }
+        is_due
     }
 
     /// Begins a delivery, and returns how many waiters it may resume.
     #[inline]
-    pub fn open(&mut self, turn: u64) -> u16 {
-        self.has_budget(turn);
-        if self.state != State::Blocked {
-            (self.state, self.delivered) = (State::Open, true);
+    pub fn begin_delivery(&mut self, turn: u64) -> u16 {
+        self.budget.has_room(turn);
+        if self.readiness.state != State::Blocked {
+            (self.readiness.state, self.budget.was_delivered) = (State::Open, true);
         }
         // Waiters that have given up use none of the budget.
-        self.budget.max(READS_IN_A_TURN)
+        self.budget.limit.max(READS_IN_A_TURN)
     }
 
     /// The next waiter to resume, if a call may be made.
     #[inline]
     pub fn grant(&mut self, turn: u64) -> Option<(Ticket, Op)> {
-        let ticket = self.line.first().filter(|_| self.state == State::Open)?;
-        if !self.has_budget(turn) {
+        let ticket = self.queue.first().filter(|_| self.readiness.state == State::Open)?;
+        if !self.budget.has_room(turn) {
             return None;
         }
-        self.served = Some(false);
-        Some((ticket, self.line.call(ticket)?))
+        self.delivery = Delivery::Granted;
+        Some((ticket, self.queue.take_op(ticket)?))
     }
 
     /// The waiters to resume with no news; see [`needs_sweep`](Half::needs_sweep).
     #[inline]
     pub fn sweep(&mut self) -> Vec<Ticket> {
-        if self.line.first().is_some() && self.needs_sweep() {
-            self.line.tickets()
+        if self.queue.first().is_some() && self.needs_sweep() {
+            self.queue.tickets()
         } else {
             Vec::new()
         }
@@ -239,10 +185,9 @@ impl Half {
 
     #[inline]
     pub fn end_delivery(&mut self, swept: bool) {
-        (self.listed, self.served) = (false, None);
+        self.delivery = Delivery::Idle;
         if swept {
-            // When the live waiters have doubled, so that the sweeps cost a constant for each.
-            self.sweep_above = 2 * self.line.count_anonymous().max(1) as u32 - 1;
+            self.queue.note_sweep();
         }
     }
 }

@@ -10,12 +10,12 @@ use std::time::Duration;
 use nodeloop_executor::Phase;
 use nodeloop_executor::source::{self, Pass, Source, Wait};
 
-use super::Reactor;
+use super::dispatcher::Dispatcher;
 use super::watcher::Watcher;
 use crate::sys::driver::{Buffer, Driver, ONESHOT};
 
-/// A wait that reports this many events may have left some behind: the drivers have room for 1,024, their
-/// own included.
+/// A wait that reports this many events may have left some behind. The drivers have room for 1,024,
+/// of which a few are their own.
 const FULL_BATCH: usize = 1020;
 /// How many batches one poll phase takes, as in libuv.
 const MOST_BATCHES: usize = 48;
@@ -23,9 +23,11 @@ const MOST_BATCHES: usize = 48;
 struct Poller {
     driver: Arc<Driver>,
     buffer: RefCell<Buffer>,
-    reactor: Rc<Reactor>,
+    dispatcher: Rc<Dispatcher>,
+    /// The thread that waits in our place while a host has the loop's thread.
     watcher: RefCell<Option<Watcher>>,
-    /// A host has the poller's descriptor, which every wait has to reset.
+    /// A host watches the poller's descriptor. That stays readable until we take its events, so no
+    /// wait may be skipped.
     exported: Cell<bool>,
 }
 
@@ -57,14 +59,14 @@ pub(super) fn driver() -> io::Result<Arc<Driver>> {
     source::install_reactor(Rc::new(Poller {
         driver: Arc::clone(&driver),
         buffer: RefCell::new(Buffer::new()),
-        reactor: Reactor::current(),
+        dispatcher: Dispatcher::current(),
         watcher: RefCell::new(None),
         exported: Cell::new(false),
     }));
     Ok(Arc::clone(slot.get_or_init(|| driver)))
 }
 
-/// It has nothing to run: the [`Reactor`] delivers what it finds.
+/// It has nothing to run: the [`Dispatcher`] delivers what it finds.
 impl Source for Poller {
     fn phase(&self) -> Phase {
         Phase::Poll
@@ -87,7 +89,7 @@ impl Source for Poller {
 
 impl source::Reactor for Poller {
     fn wait(&self, mut wait: Wait) -> io::Result<bool> {
-        let mut table = self.reactor.table.borrow_mut();
+        let mut table = self.dispatcher.table.borrow_mut();
         if wait != Wait::No || table.has_descriptors() || self.exported.get() {
             for _ in 0..MOST_BATCHES {
                 let mut count = 0;
@@ -106,7 +108,7 @@ impl source::Reactor for Poller {
 
     /// `polling` hides its notifier's event, so with that the messages come last.
     fn places_messages(&self) -> bool {
-        !ONESHOT && self.reactor.table.borrow().has_descriptors()
+        !ONESHOT && self.dispatcher.table.borrow().has_descriptors()
     }
 
     #[cfg(all(target_os = "linux", not(nodeloop_portable)))]
@@ -119,7 +121,8 @@ impl source::Reactor for Poller {
     }
 
     fn watch(&self, host: Option<Waker>) -> io::Result<()> {
-        let (mut watcher, mut table) = (self.watcher.borrow_mut(), self.reactor.table.borrow_mut());
+        let (mut watcher, mut table) =
+            (self.watcher.borrow_mut(), self.dispatcher.table.borrow_mut());
         if let Some(watcher) = watcher.as_mut() {
             watcher.recall()?.into_iter().for_each(|event| table.note(event));
         }

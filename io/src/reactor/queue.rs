@@ -2,14 +2,14 @@
 //!
 //! A waiter keeps its place while it is resumed: only its `Op` is taken out. If it has to wait
 //! again, it puts a new one in. If it has not done so by the end of that callback, it has given up
-//! or is busy elsewhere, and forfeits the place, so that it cannot hold up the others.
+//! or is busy elsewhere, and *forfeits* the place, so that it cannot hold up the others.
 
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU64;
 
 use nodeloop_executor::source::{Op, OpId};
 
-/// A place in a line. Tickets rise, and a loop never uses one twice.
+/// A place in a queue. Tickets rise, and a loop never uses one twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(pub(super) NonZeroU64);
 
@@ -28,20 +28,23 @@ pub struct Waiter {
     /// `None` while it is being resumed.
     pub op: Option<Op>,
     pub waker: WakerId,
-    /// It called a `poll_*` method, so it is known only by its waker, and never says goodbye.
+    /// It called a `poll_*` method, so it is known only by its waker, and cannot say that it gives up.
     pub anonymous: bool,
 }
 
-#[derive(Default)]
-pub struct Line {
-    /// Most lines have no other waiter, and so need no allocation and no hashing.
+pub struct Queue {
+    /// Most queues have no other waiter, and so need no allocation and no hashing.
     first: Option<(Ticket, Waiter)>,
     rest: Option<Box<Rest>>,
+    /// How many anonymous waiters may gather before it is crowded.
+    most_anonymous: u32,
 }
 
+/// The waiters behind the first.
 #[derive(Default)]
 struct Rest {
     waiters: BTreeMap<Ticket, Waiter>,
+    /// Finds those of them that are anonymous.
     anonymous: HashMap<WakerId, Ticket>,
 }
 
@@ -60,16 +63,32 @@ impl Rest {
     }
 }
 
-impl Line {
+impl Queue {
+    pub fn new() -> Self {
+        Queue { first: None, rest: None, most_anonymous: 1 }
+    }
+
     #[inline]
     pub fn first(&self) -> Option<Ticket> {
         self.first.as_ref().map(|(ticket, _)| *ticket)
     }
 
     #[inline]
-    pub fn count_anonymous(&self) -> usize {
+    fn count_anonymous(&self) -> usize {
         let first = self.first.as_ref().is_some_and(|(_, waiter)| waiter.anonymous);
         usize::from(first) + self.rest.as_ref().map_or(0, |rest| rest.anonymous.len())
+    }
+
+    /// Whether it is time to find out which anonymous waiters have given up, or have handed their stream
+    /// on. They cannot remove themselves, and would hold the loop.
+    #[inline]
+    pub fn is_crowded(&self) -> bool {
+        self.rest.is_some() && self.count_anonymous() > self.most_anonymous as usize
+    }
+
+    /// The next sweep comes when the live waiters have doubled, so that sweeps cost a constant for each.
+    pub fn note_sweep(&mut self) {
+        self.most_anonymous = 2 * self.count_anonymous().max(1) as u32 - 1;
     }
 
     #[inline]
@@ -116,11 +135,11 @@ impl Line {
 
     /// Takes out a waiter's `Op`, to be fired.
     #[inline]
-    pub fn call(&mut self, ticket: Ticket) -> Option<Op> {
+    pub fn take_op(&mut self, ticket: Ticket) -> Option<Op> {
         self.get(ticket)?.op.take()
     }
 
-    /// Removes a waiter that was called, unless it waits again.
+    /// Removes a waiter that was resumed, unless it waits again.
     #[inline]
     pub fn forfeit(&mut self, ticket: Ticket) {
         if self.get(ticket).is_some_and(|waiter| waiter.op.is_none()) {

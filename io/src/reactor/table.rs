@@ -1,9 +1,8 @@
-//! A loop's registrations, and which of them the poll phase has to serve.
+//! A loop's registrations, and its schedule: which of them the poll phase has to serve.
 //!
-//! An entry is two [`Half`]s, where the states are explained. A half is *due* while it has something
-//! to tell somebody. An event makes it due in this poll phase. A waiter, or a delivery that used up the
-//! budget, makes it *owed* to the next. Messages from other threads have a place among them, and
-//! [`Rank`] is the order of them all.
+//! An entry is two [`Half`]s. A half is *due* while it has something to tell somebody. An event makes
+//! it due in this poll phase. A new waiter, or a delivery that used up the budget, makes it *owed* to
+//! the next. Messages from other threads have a place in the schedule too.
 //!
 //! Nothing here runs user code. An `Op` is handed to the caller, to be fired or dropped.
 
@@ -13,6 +12,7 @@ use std::num::NonZeroU64;
 use slab::Slab;
 
 use super::half::Half;
+use super::order::{Rank, Standing};
 use super::queue::Ticket;
 use crate::sys::{Direction, Event, MESSAGES};
 
@@ -26,37 +26,21 @@ pub struct Key {
 pub struct Entry {
     serial: NonZeroU64,
     /// Whether the poller has a descriptor for it.
-    watched: bool,
-    /// Its rank in the poll phase after this turn. In any other, it has an ordinary one.
-    rank: (u64, Rank),
-    pub referenced: bool,
-    /// It is served after the others.
-    pub last: Option<u64>,
-    /// See [`Event::unusual`].
-    pub unusual: bool,
+    is_watched: bool,
+    pub standing: Standing,
+    /// Whether waiting on it holds the loop.
+    pub is_referenced: bool,
+    /// Some event has been [`unusual`](Event::unusual), so a short read no longer proves it empty.
+    pub is_unusual: bool,
+    /// Indexed by [`Direction`].
     pub halves: [Half; 2],
 }
 
+/// One item of the schedule.
 #[derive(Clone, Copy)]
 pub enum Due {
     Half(Key, Direction),
     Messages,
-}
-
-/// The order of a poll phase, which is that in which libuv would get its events. Ours come in edge
-/// mode, simply as they happened.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
-    /// In level mode the kernel looks first at what it reported last time, in that order.
-    Again(u64),
-    #[default]
-    Ordinary,
-    /// libuv adds a descriptor only as it begins to wait.
-    New(u64),
-    /// Messages that came with no event.
-    Unannounced,
-    /// Signals and exits, like libuv's signal watcher.
-    Last(u64),
 }
 
 #[derive(Default)]
@@ -64,10 +48,12 @@ pub struct Table {
     entries: Slab<Entry>,
     /// How many entries are watched.
     descriptors: usize,
+    /// What this poll phase serves. The ranks count only once `begin_pass` has set them.
     due: VecDeque<(Rank, Due)>,
+    /// What the next one serves.
     owed: VecDeque<(Key, Direction)>,
-    /// As an entry's `rank`.
-    messages_rank: (u64, Rank),
+    messages_standing: Standing,
+    /// An event has put `Due::Messages` in `due`.
     messages_announced: bool,
     /// The last serial number, ticket or rank.
     counter: u64,
@@ -79,45 +65,51 @@ impl Table {
         self.descriptors > 0
     }
 
+    /// Whether a half needs a delivery. Messages alone do not count: the loop delivers them anyway.
     #[inline]
     pub fn has_due(&self) -> bool {
         self.due.len() > usize::from(self.messages_announced) || !self.owed.is_empty()
     }
 
     #[inline]
-    pub fn next_ticket(&mut self) -> Ticket {
+    fn count(&mut self) -> u64 {
         self.counter += 1;
-        Ticket(NonZeroU64::MIN.saturating_add(self.counter))
+        self.counter
+    }
+
+    #[inline]
+    pub fn next_ticket(&mut self) -> Ticket {
+        Ticket(NonZeroU64::MIN.saturating_add(self.count()))
     }
 
     pub fn insert(&mut self) -> Key {
         let serial = self.next_ticket().0;
-        let halves = [Half::new(Direction::Read), Half::new(Direction::Write)];
         let entry = Entry {
             serial,
-            watched: false,
-            rank: Default::default(),
-            referenced: true,
-            last: None,
-            unusual: false,
-            halves,
+            is_watched: false,
+            standing: Standing::default(),
+            is_referenced: true,
+            is_unusual: false,
+            halves: [Half::new(Direction::Read), Half::new(Direction::Write)],
         };
         Key { index: self.entries.insert(entry), serial }
     }
 
     /// Notes that the poller has been given the entry's descriptor.
     pub fn set_watched(&mut self, key: Key, turn: u64) {
+        let rank = Rank::New(self.count());
         let entry = &mut self.entries[key.index];
-        self.counter += 1;
-        (entry.watched, entry.rank) = (true, (turn, Rank::New(self.counter)));
-        entry.halves.iter_mut().for_each(|half| half.note(false));
-        entry.halves[Direction::Write as usize].armed = false;
+        entry.is_watched = true;
+        entry.standing.earn(rank, turn);
+        // A new descriptor is armed for reading at most, and with a oneshot driver not at all.
+        entry.halves[Direction::Read as usize].note(false);
+        entry.halves[Direction::Write as usize].readiness.is_armed = false;
         self.descriptors += 1;
     }
 
     pub fn remove(&mut self, key: Key) -> Entry {
         let entry = self.entries.remove(key.index);
-        self.descriptors -= usize::from(entry.watched);
+        self.descriptors -= usize::from(entry.is_watched);
         entry
     }
 
@@ -139,37 +131,41 @@ impl Table {
         }
         let Some(entry) = self.entries.get_mut(event.index) else { return };
         let key = Key { index: event.index, serial: entry.serial };
-        entry.unusual |= event.unusual;
-        for (direction, ready) in
+        entry.is_unusual |= event.unusual;
+        for (direction, is_ready) in
             [(Direction::Read, event.readable), (Direction::Write, event.writable)]
         {
             let half = &mut entry.halves[direction as usize];
-            half.note(ready);
-            if half.list() {
+            half.note(is_ready);
+            if half.becomes_due() {
                 self.due.push_back((Rank::Ordinary, Due::Half(key, direction)));
             }
         }
     }
 
-    /// Takes in the news, from elsewhere than the poller, that a read would succeed.
-    pub fn set_readable(&mut self, key: Key) {
-        let Some(entry) = self.entry(key) else { return };
-        let half = &mut entry.halves[Direction::Read as usize];
-        half.set_ready();
-        if !half.list() {
-            return;
-        }
-        let (last, due) = (entry.last.map(Rank::Last), Due::Half(key, Direction::Read));
-        // The pass may have begun, and is not sorted again.
-        let behind =
-            self.due.iter().rev().take_while(|(rank, _)| last.is_some_and(|it| *rank > it));
-        self.due.insert(self.due.len() - behind.count(), (last.unwrap_or_default(), due));
+    /// Takes in the news, from elsewhere than the poller, that a read would succeed. Returns true if
+    /// the half needs a delivery, which the caller has to make or [`schedule`](Self::schedule).
+    pub fn set_readable(&mut self, key: Key) -> bool {
+        self.half(key, Direction::Read).is_some_and(|half| {
+            half.set_ready();
+            half.becomes_due()
+        })
     }
 
-    /// Has the next poll phase serve the half, if it is due.
+    /// Adds a reading half to the poll phase that is under way, or else to the next.
+    pub fn schedule(&mut self, key: Key) {
+        // A pass that has begun is not sorted again, so one of the last finds its place now.
+        let last = self.entries[key.index].standing.last();
+        let behind =
+            self.due.iter().rev().take_while(|(rank, _)| last.is_some_and(|it| *rank > it));
+        let item = (last.unwrap_or_default(), Due::Half(key, Direction::Read));
+        self.due.insert(self.due.len() - behind.count(), item);
+    }
+
+    /// Has the next poll phase serve the half, if it needs that.
     #[inline]
     pub fn owe(&mut self, key: Key, direction: Direction) {
-        if self.half(key, direction).is_some_and(Half::list) {
+        if self.half(key, direction).is_some_and(Half::becomes_due) {
             self.owed.push_back((key, direction));
         }
     }
@@ -178,9 +174,10 @@ impl Table {
     #[inline]
     pub fn end_wait(&mut self, turn: u64) -> bool {
         let has_due = self.has_due();
+        // With only messages there is no pass, but they still count as served in this turn.
         if !has_due && std::mem::take(&mut self.messages_announced) {
             self.due.clear();
-            self.messages_rank = (turn, Rank::Again(0));
+            self.messages_standing.earn(Rank::Again(0), turn);
         }
         has_due
     }
@@ -192,15 +189,11 @@ impl Table {
             self.due.push_front((Rank::Ordinary, Due::Half(key, direction)));
         }
         for (rank, due) in &mut self.due {
-            let (since, special) = match due {
-                Due::Messages => self.messages_rank,
-                Due::Half(key, _) => match self.entries.get(key.index) {
-                    Some(Entry { last: Some(order), .. }) => (turn - 1, Rank::Last(*order)),
-                    Some(entry) => entry.rank,
-                    None => (turn - 1, Rank::Ordinary),
-                },
+            let standing = match due {
+                Due::Messages => Some(&self.messages_standing),
+                Due::Half(key, _) => self.entries.get(key.index).map(|entry| &entry.standing),
             };
-            *rank = if since + 1 == turn { special } else { Rank::Ordinary };
+            *rank = standing.map_or(Rank::Ordinary, |standing| standing.rank_in(turn));
         }
         if !std::mem::take(&mut self.messages_announced) {
             self.due.push_back((Rank::Unannounced, Due::Messages));
@@ -212,28 +205,23 @@ impl Table {
     pub fn next_due(&mut self, turn: u64) -> Option<Due> {
         let (rank, due) = self.due.pop_front()?;
         if matches!(due, Due::Messages) && rank != Rank::Unannounced {
-            self.messages_rank = self.served_in(turn);
+            let again = Rank::Again(self.count());
+            self.messages_standing.earn(again, turn);
         }
         Some(due)
     }
 
     #[inline]
-    fn served_in(&mut self, turn: u64) -> (u64, Rank) {
-        self.counter += 1;
-        (turn, Rank::Again(self.counter))
-    }
-
-    #[inline]
     pub fn end_delivery(&mut self, key: Key, direction: Direction, swept: bool, turn: u64) {
-        let rank = self.served_in(turn);
+        let again = Rank::Again(self.count());
         let Some(entry) = self.entry(key) else { return };
         let half = &mut entry.halves[direction as usize];
         // An owed half may have had nothing after all, and then libuv would not have heard of it.
-        if half.was_used() {
-            entry.rank = rank;
+        if half.budget.was_used() {
+            entry.standing.earn(again, turn);
         }
         half.end_delivery(swept);
-        if half.list() {
+        if half.becomes_due() {
             self.owed.push_back((key, direction));
         }
     }

@@ -12,10 +12,11 @@ use nodeloop_executor::source::Wait;
 use crate::sys::driver::{Buffer, Driver};
 use crate::sys::{Event, MESSAGES, spawn_helper};
 
-/// Every order gets one report, and the loop reads that before it waits itself. So the two threads
-/// never wait at once, and no event is lost between them.
+/// The loop sends the thread an *order* to watch, and gets one *report* of events back for each. It
+/// reads that before it waits itself, so the two never wait at once, and no event is lost between them.
 pub struct Watcher {
     driver: Arc<Driver>,
+    /// The loop wants the poller back, so the thread is to report even if it has no event.
     recalled: Arc<AtomicBool>,
     reports: Receiver<io::Result<Vec<Event>>>,
     /// A report is to come.

@@ -17,7 +17,7 @@ use nodeloop_executor::source::{self, LoopId, Pass, Source};
 
 use super::tally::{self, LONGEST_BURST};
 use crate::op::Label;
-use crate::reactor::{Readiness, Registration};
+use crate::reactor::{ReadinessHandle, Registration};
 use crate::sys::Direction;
 use crate::sys::signal::count;
 use crate::sys::signal_pipe::Receiver;
@@ -46,7 +46,7 @@ struct Audience {
     delivered: u64,
     last_key: u64,
     /// In the order in which they began to listen.
-    listeners: BTreeMap<u64, Readiness>,
+    listeners: BTreeMap<u64, ReadinessHandle>,
 }
 
 /// A listener's place on one loop. Its registration becomes readable at each signal.
@@ -140,7 +140,7 @@ impl State {
     }
 
     /// Counts the next signal as delivered, and returns its listeners.
-    fn deliver_next(&mut self, is_overflow: bool) -> Option<Vec<Readiness>> {
+    fn deliver_next(&mut self, is_overflow: bool) -> Option<Vec<ReadinessHandle>> {
         let is_owed = |signal: &i32| {
             let audience = self.audiences.get(signal);
             audience.is_some_and(|it| it.delivered < count(*signal) && !it.listeners.is_empty())

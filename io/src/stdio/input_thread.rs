@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use crate::reactor::Readiness;
+use crate::reactor::ReadinessHandle;
 use crate::sys::file::uninterrupted;
 use crate::sys::{lock, spawn_helper};
 
@@ -32,11 +32,11 @@ struct State {
     /// How many bytes the thread has been asked for. It never reads ahead.
     wanted: usize,
     /// The loops to tell when it has an answer.
-    waiting: Vec<Readiness>,
+    waiting: Vec<ReadinessHandle>,
 }
 
 /// Takes what the thread has read, or asks it for more.
-pub fn read(buf: &mut [u8], readiness: Readiness) -> io::Result<usize> {
+pub fn read(buf: &mut [u8], readiness: ReadinessHandle) -> io::Result<usize> {
     let mut state = lock(&STATE);
     if !state.bytes.is_empty() {
         return state.bytes.read(buf);
@@ -67,7 +67,7 @@ fn serve() {
         state.wanted = 0;
         let waiting = std::mem::take(&mut state.waiting);
         drop(state);
-        waiting.into_iter().for_each(Readiness::set);
+        waiting.into_iter().for_each(ReadinessHandle::set);
     }
 }
 
