@@ -104,6 +104,8 @@ mod manual {
     mod order {}
     #[doc = include_str!("../docs/porting.md")]
     mod porting {}
+    #[doc = include_str!("../docs/process.md")]
+    mod process {}
     #[doc = include_str!("../docs/tasks.md")]
     mod tasks {}
     #[doc = include_str!("../docs/testing.md")]

@@ -4,7 +4,7 @@
 source "$(dirname "$0")/../lib.sh"
 
 host=x86_64-unknown-linux-gnu
-tests=(-p nodeloop --test core --test net --test promise --test events)
+tests=(-p nodeloop --test core --test net --test process --test promise --test events)
 export NODELOOP_SEEDS=300
 
 # Under valgrind a child shares no memory with its parent, so `posix_spawn` cannot report a missing program.

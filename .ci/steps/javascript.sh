@@ -7,7 +7,7 @@ tools=$PWD/.ci/javascript
 PATH=$(dirname "$(node_path 26)"):$tools/node_modules/.bin:$PATH
 npm install --prefix "$tools" --no-package-lock --no-audit --no-fund --silent
 
-on_node=(tests/differential/node/*.js tests/recipes/*.js benches/peers/js/*.js tests/interop/{peers,judge}/*.mjs)
+on_node=(tests/differential/node/*.js tests/{recipes,system}/*.js benches/peers/js/*.js tests/interop/{peers,judge}/*.mjs)
 in_browser=(src/trace/page/*.js tests/trace/*.js)
 check=(tsc --noEmit --allowJs --checkJs --strict --target esnext --module nodenext)
 "${check[@]}" --lib esnext --typeRoots "$tools/node_modules/@types" --types node "${on_node[@]}"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the servers against curl and Node and under load, and the socket tests on the portable driver.
+# Runs the servers against curl and Node and under load, and the tests of sockets and processes on the portable driver.
 # shellcheck source=.ci/lib.sh
 source "$(dirname "$0")/../lib.sh"
 
@@ -12,4 +12,4 @@ NODE=$node cargo test --workspace --test interop --test net -- --ignored --nocap
 # The flag would rebuild the usual target directory.
 export RUSTFLAGS="${RUSTFLAGS:-} --cfg nodeloop_portable"
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/portable
-cargo test --test net --test conformance
+cargo test --test net --test process --test conformance
