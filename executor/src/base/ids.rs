@@ -98,6 +98,7 @@ impl TaskKey {
     }
 
     #[inline(always)]
+    #[cfg(target_pointer_width = "64")]
     pub fn from_bits(bits: u64) -> Self {
         TaskKey(bits)
     }
