@@ -80,8 +80,8 @@ struct Run {
     log: Log,
     slots: Rc<RefCell<Slots>>,
     stores: Stores,
-    /// Each unfinished task has a clone of the inner `Rc`.
-    tasks: Rc<Rc<()>>,
+    /// Each unfinished task has a weak reference to it.
+    tasks: Rc<()>,
 }
 
 fn ms(millis: u32) -> Duration {
@@ -115,7 +115,7 @@ impl Run {
             while event_loop.run_once() && now() <= limit {}
         }
         let is_pending = |promise: &Promise<i32, i32>| format!("{promise:?}").contains("pending");
-        Rc::strong_count(&*self.tasks) == 1
+        Rc::weak_count(&self.tasks) == 0
             && !self.slots.borrow().every_promise.iter().any(is_pending)
     }
 
@@ -128,7 +128,7 @@ impl Run {
     }
 
     fn task(&self, body: &Block) -> impl Future<Output = ()> + use<> {
-        let (run, body, token) = (self.clone(), body.clone(), Rc::clone(&*self.tasks));
+        let (run, body, token) = (self.clone(), body.clone(), Rc::downgrade(&self.tasks));
         async move {
             let _unfinished = token;
             run.await_each(&body, &mut 0).await;

@@ -1,20 +1,20 @@
 //! The two storages of every program. `node/stores.js` is its twin.
 
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use nodeloop::AsyncLocalStorage;
 
 /// A number, and a token by which the stores that are alive are counted.
-pub struct Store(u32, #[expect(dead_code, reason = "it is only counted")] Rc<()>);
+pub struct Store(u32, #[expect(dead_code, reason = "it is only counted")] Weak<()>);
 
 pub static STORAGES: [AsyncLocalStorage<Store>; 2] = [const { AsyncLocalStorage::new() }; 2];
 
 #[derive(Clone, Default)]
-pub struct Stores(Rc<Rc<()>>);
+pub struct Stores(Rc<()>);
 
 impl Stores {
     pub fn make(&self, value: u32) -> Store {
-        Store(value, Rc::clone(&self.0))
+        Store(value, Rc::downgrade(&self.0))
     }
 
     /// Calls `f` with `value` in one of the storages, or with none there if it is 0.
@@ -25,7 +25,7 @@ impl Stores {
 
     /// Adds to a log that some stores have not been freed, which Node's log never says.
     pub fn note_leaks(&self, log: String) -> String {
-        match Rc::strong_count(&*self.0) - 1 {
+        match Rc::weak_count(&self.0) {
             0 => log,
             count => format!("{log} leaked={count}"),
         }
