@@ -14,9 +14,8 @@ use crate::source::Chooser;
 use crate::testing::Watchdog;
 #[cfg(feature = "trace")]
 use crate::trace::Trace;
-
-/// The environment variable that turns the trace on.
-pub(crate) const TRACE_VARIABLE: &str = "NODELOOP_TRACE";
+#[cfg(not(feature = "trace"))]
+use crate::trace_setting::{TRACE_VARIABLE, trace_setting};
 
 /// Runs `main` as the body of a Node script, and then the loop until nothing holds it.
 ///
@@ -274,9 +273,4 @@ impl Builder {
         });
         || {}
     }
-}
-
-/// The value of the variable, unless it asks for no trace.
-pub(crate) fn trace_setting() -> Option<std::ffi::OsString> {
-    std::env::var_os(TRACE_VARIABLE).filter(|value| !value.is_empty() && value != "0")
 }

@@ -56,6 +56,7 @@ mod promise;
 pub mod testing;
 #[cfg(feature = "trace")]
 pub mod trace;
+mod trace_setting;
 
 pub use abort::{AbortController, AbortListener, AbortReason, AbortSignal, Race, WhenAborted};
 pub use builder::{Builder, block_on};

@@ -38,7 +38,7 @@ use hyper::service::service_fn;
 use super::BoxError;
 use super::accepted::Accepted;
 use super::request::Requests;
-use super::serve::{HttpService, Server, Settings};
+use super::settings::{HttpService, Server, Settings};
 use super::traffic::{Allowed, Bytes, Recorded, Traffic, Version, Wire};
 use crate::{Immediate, Interval, Sleep, immediate, interval, sleep};
 

@@ -38,6 +38,7 @@ mod members;
 mod request;
 mod runtime;
 mod serve;
+mod settings;
 mod traffic;
 
 pub use accepted::Accepted;
@@ -46,6 +47,7 @@ pub use connect_info::{WithConnectInfo, serve_with_connect_info};
 pub use io::Io;
 pub use listener::{Listener, SocketListener};
 pub use runtime::{Executor, Timer};
-pub use serve::{HttpService, Serve, connection_builder, serve};
+pub use serve::{Serve, connection_builder, serve};
+pub use settings::HttpService;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;

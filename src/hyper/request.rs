@@ -18,7 +18,7 @@ use pin_project_lite::pin_project;
 use tower_service::Service;
 
 use super::members::Roster;
-use super::serve::Settings;
+use super::settings::Settings;
 
 const KEEP_ALIVE: HeaderName = HeaderName::from_static("keep-alive");
 

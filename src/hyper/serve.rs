@@ -8,16 +8,14 @@ use std::{fmt, io};
 
 use futures::future::LocalBoxFuture;
 use futures::{AsyncRead, AsyncWrite, FutureExt, StreamExt, TryFutureExt};
-use hyper::body::{Body, Incoming};
-use hyper::{Request, Response};
 use hyper_util::server::conn::auto::Builder;
-use tower_service::Service;
 
 use super::head_timer::HeadTimer;
 use super::listener::{Listener, Source};
-use super::members::{Members, Roster};
+use super::members::Members;
+use super::settings::{HttpService, Server, Settings};
 use super::traffic::Wire;
-use super::{Accepted, BoxError, Executor, Io, Timer, connection};
+use super::{Accepted, Executor, Io, Timer, connection};
 use crate::timeout;
 
 /// Without pings, an HTTP/2 client that has vanished would hold up a shutdown for good.
@@ -72,52 +70,6 @@ pub fn serve<S: HttpService>(listener: impl Listener, service: S) -> Serve<S> {
         stall_timeout: DEFAULT_LIMIT,
     };
     Serve { source: listener.into_source(), service, shutdown: pending().boxed_local(), settings }
-}
-
-/// The options of a server. Each has a method of [`Serve`] that explains it.
-pub struct Settings {
-    pub builder: Builder<Executor>,
-    pub head_timer: HeadTimer,
-    handshake: Option<Handshake>,
-    max_connections: usize,
-    /// `with_peer_addr`.
-    pub tell_peer: bool,
-    /// `cancel_on_disconnect`.
-    pub cancel: bool,
-    handshake_timeout: Duration,
-    pub request_timeout: Duration,
-    pub stall_timeout: Duration,
-}
-
-type Handshake = Rc<dyn Fn(Accepted) -> LocalBoxFuture<'static, io::Result<Box<dyn Wire>>>>;
-
-impl Settings {
-    /// How often a connection checks its limits.
-    pub fn check_period(&self) -> Duration {
-        (self.request_timeout.min(self.stall_timeout) / 10).max(Duration::from_millis(1))
-    }
-}
-
-/// What [`serve`] takes: any tower service of hyper's requests that is `Clone`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot serve HTTP requests",
-    label = "this is not a tower service that is `Clone` and answers a `Request<Incoming>`",
-    note = "an axum `Router<S>` is one only once it has its state: call `.with_state(state)` on it"
-)]
-pub trait HttpService:
-    Service<Request<Incoming>, Response = Response<Self::Body>, Error: Into<BoxError>> + Clone + 'static
-{
-    /// The body of its answers.
-    type Body: Body<Error: Into<BoxError>> + 'static;
-}
-
-#[diagnostic::do_not_recommend]
-impl<S, B> HttpService for S
-where
-    S: Service<Request<Incoming>, Response = Response<B>, Error: Into<BoxError>> + Clone + 'static,
-    B: Body<Error: Into<BoxError>> + 'static,
-{
-    type Body = B;
 }
 
 /// The server of [`serve`].
@@ -257,14 +209,6 @@ impl<S: HttpService> IntoFuture for Serve<S> {
             members.close(server.settings.stall_timeout).await;
         })
     }
-}
-
-/// What a running server gives each of its connections.
-#[derive(Clone)]
-pub struct Server<S> {
-    pub service: S,
-    pub settings: Rc<Settings>,
-    pub roster: Rc<Roster>,
 }
 
 impl<S: HttpService> Server<S> {

@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 
 use fs4::{FileExt, TryLockError};
 
-use super::cannot_write;
+/// `error`, with the path that it is about.
+pub(super) fn cannot_write(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot write the trace to {path:?}: {error}"))
+}
 
 /// Whatever its path names is locked, which tells other processes to keep off.
 pub(super) struct TraceFile {

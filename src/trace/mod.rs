@@ -23,26 +23,25 @@
 mod events;
 mod export;
 mod file;
+mod listener;
 mod recorder;
 mod stderr;
 mod timeline;
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io;
 use std::panic::Location;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::{Mutex, PoisonError};
 
-use crate::builder::{TRACE_VARIABLE, trace_setting};
-use crate::observe::{Moment, Observer, Site, add_observer, moment};
-use crate::source::{self, LoopId};
+use crate::observe::{Moment, Site, moment};
+use crate::trace_setting::{TRACE_VARIABLE, trace_setting};
 use crate::{Clock, Compat};
 use export::{Export, Format};
-use file::TraceFile;
+use file::{TraceFile, cannot_write};
+use listener::{Fact, listen, tell};
 use recorder::Recorder;
 use stderr::StderrTrace;
 
@@ -123,46 +122,11 @@ impl Trace {
     }
 }
 
-fn cannot_write(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot write the trace to {path:?}: {error}"))
-}
-
 /// Counts, from 1, the loops of this process that have been traced to one place.
 fn count_loop(path: Option<PathBuf>) -> u64 {
     static LOOPS: Mutex<BTreeMap<Option<PathBuf>, u64>> = Mutex::new(BTreeMap::new());
     let mut loops = LOOPS.lock().unwrap_or_else(PoisonError::into_inner);
     *loops.entry(path).and_modify(|count| *count += 1).or_insert(1)
-}
-
-/// What a text is that the program gives its trace.
-enum Fact {
-    /// A line that it has printed itself: where, and as part of which callback.
-    Printed(Option<Site>, Moment),
-    /// A line that nobody has printed.
-    Logged,
-    Program,
-    Token,
-}
-
-/// An observer that also takes texts from the program.
-trait Listener: Observer {
-    fn hear(&self, fact: Fact, text: &dyn Display);
-}
-
-/// The loop's trace, if it has one.
-#[derive(Default)]
-struct Listening(OnceCell<Rc<dyn Listener>>);
-
-fn listen(listener: impl Listener + 'static) {
-    let listener = Rc::new(listener);
-    add_observer(listener.clone());
-    source::local::<Listening>(Rc::default).0.get_or_init(|| listener);
-}
-
-fn tell(fact: Fact, text: &dyn Display) {
-    if LoopId::current().is_some() {
-        source::local::<Listening>(Rc::default).0.get().inspect(|trace| trace.hear(fact, text));
-    }
 }
 
 /// Shows a line that the program has printed in this loop's trace file, under the callback that is

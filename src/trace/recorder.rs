@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 
 use super::export::Export;
 use super::file::TraceFile;
+use super::listener::{Fact, Listener};
 use super::timeline::{Holders, Note, Timeline};
-use super::{Fact, Listener};
 use crate::active_resources;
 use crate::observe::{Event, Observer};
 use crate::source::HelperThread;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt::{Arguments, Display};
 use std::time::Duration;
 
-use super::{Fact, Listener};
+use super::listener::{Fact, Listener};
 use crate::diagnostics::describe;
 use crate::observe::{Callback, Event, Observer};
 
