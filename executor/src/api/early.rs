@@ -1,49 +1,37 @@
 //! Futures made before their loop, as in `block_on(sleep(d))`.
 //!
 //! Such a future holds `LoopId::EARLY` and an index into this table. It takes its place when the
-//! thread that made it next starts a loop, or when another loop polls it first.
+//! thread that made it next starts a loop, or when another loop polls it first. Pool jobs do not come
+//! here, since they must not run in a loop that has nothing to do with them: see `io/src/op/begun.rs`.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 
 use crate::base::ids::{LoopId, OpId};
-use crate::base::kind::Kind;
 use crate::run;
 use crate::state::{Core, current, has_loop};
 
-/// Puts the operation in line, and returns its number in that loop.
+/// Schedules the operation, and returns its number in that loop.
 type Start = Box<dyn FnOnce(&Core) -> u64 + Send>;
 
-/// What dropping the future does.
+/// What an early future becomes on a loop. Dropping the future cancels either.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Release {
-    /// Cancels a tick or a microtask, which leaves nothing to free.
-    Place,
-    /// Cancels an `Op`.
+pub(crate) enum Becomes {
+    /// A tick or a microtask, which is only a number, and leaves nothing to free.
+    Item,
     Op,
-    /// Frees an `Op` whose work goes on.
-    Work,
-}
-
-impl Release {
-    pub fn of(kind: &Kind) -> Self {
-        if kind.is_pool_job { Release::Work } else { Release::Op }
-    }
-
-    fn apply(self, home: LoopId, number: u64) {
-        if self != Release::Place {
-            home.run(move || run::op::release(current(), OpId::from_bits(number as u32)));
-        }
-    }
 }
 
 struct Early {
+    /// The thread that made it.
     thread: ThreadId,
     /// Taken by the loop that starts it.
     start: Option<Start>,
+    /// Its loop and its number there, once it has started.
     key: Option<(LoopId, u64)>,
-    release: Release,
+    becomes: Becomes,
+    /// The future was dropped while another thread was starting it.
     abandoned: bool,
 }
 
@@ -58,13 +46,14 @@ fn table() -> MutexGuard<'static, Table> {
     TABLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Keeps `start` for a loop to come, and returns its index in the table.
 #[cold]
-pub(crate) fn defer(start: Start, release: Release) -> u32 {
+pub(crate) fn defer(start: Start, becomes: Becomes) -> u32 {
     let thread = thread::current().id();
     let mut table = table();
     let index = table.next;
     table.next = index.wrapping_add(1);
-    let early = Early { thread, start: Some(start), key: None, release, abandoned: false };
+    let early = Early { thread, start: Some(start), key: None, becomes, abandoned: false };
     table.entries.insert(index, early);
     index
 }
@@ -90,7 +79,8 @@ pub(crate) fn claim(home: LoopId, index: u32) -> (LoopId, u64) {
 /// `set_ref` of an op, which may have been started without its future knowing.
 #[cold]
 pub(crate) fn set_ref(index: u32, on: bool) {
-    let set_ref = move |number: u64| OpId::from_bits(number as u32).set_ref(on);
+    let set_ref =
+        move |number: u64| run::op::set_ref(current(), OpId::from_bits(number as u32), on);
     let mut table = table();
     let Some(early) = table.entries.get_mut(&index) else { return };
     if let Some(start) = early.start.take() {
@@ -111,12 +101,11 @@ pub(crate) fn abandon(index: u32) {
     let mut table = table();
     let Some(early) = table.entries.get_mut(&index) else { return };
     early.abandoned = true;
-    let cancelled = early.start.is_some() && early.release != Release::Work;
-    if cancelled || early.key.is_some() {
+    if early.start.is_some() || early.key.is_some() {
         let early = table.entries.remove(&index);
         drop(table);
-        if let Some(Early { key: Some((home, number)), release, .. }) = early {
-            release.apply(home, number);
+        if let Some(Early { key: Some((home, number)), becomes: Becomes::Op, .. }) = early {
+            home.run(move || run::op::release(current(), OpId::from_bits(number as u32)));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use futures_core::FusedFuture;
 
-use crate::api::early::{self, Release};
+use crate::api::early::{self, Becomes};
 use crate::base::context::AsyncContext;
 use crate::base::ids::LoopId;
 use crate::base::site::Caller;
@@ -122,7 +122,7 @@ impl Place {
         } else {
             Place {
                 home: LoopId::EARLY,
-                place: early::defer(Box::new(start), Release::Place).into(),
+                place: early::defer(Box::new(start), Becomes::Item).into(),
             }
         }
     }

@@ -158,6 +158,12 @@ pub(crate) fn clear(core: &Core, id: OpId) {
     core.notify_host();
 }
 
+/// Sets whether the op holds the loop while it is armed.
+pub(crate) fn set_ref(core: &Core, id: OpId, on: bool) {
+    core.ops.set_ref(id, on);
+    core.notify_host();
+}
+
 /// The op's `Op` is gone. That cancels a future, but not a callback.
 #[inline]
 pub(crate) fn release(core: &Core, id: OpId) {

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::api::early::{self, Release};
+use crate::api::early::{self, Becomes};
 use crate::base::ids::{LoopId, OpId};
 use crate::base::kind::Kind;
 use crate::base::phase::Phase;
@@ -92,9 +92,7 @@ impl OpId {
 
     /// Sets whether the op holds the loop while it is armed. At first it does.
     pub fn set_ref(self, on: bool) {
-        let core = current();
-        core.ops.set_ref(self, on);
-        core.notify_host();
+        run::op::set_ref(current(), self, on);
     }
 
     /// The setting of [`set_ref`](OpId::set_ref).
@@ -181,7 +179,7 @@ impl Op {
             start(id);
             id.bits().into()
         };
-        Op(key(LoopId::EARLY, OpId::from_bits(early::defer(Box::new(start), Release::of(kind)))))
+        Op(key(LoopId::EARLY, OpId::from_bits(early::defer(Box::new(start), Becomes::Op))))
     }
 
     /// Has an awaitable op begin again: it forgets that it has fired, and `start` puts it in line.
