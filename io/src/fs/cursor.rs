@@ -36,7 +36,7 @@ pub struct Cursor {
     /// Bytes that were read for a caller who gave up, or who came back with less room.
     ahead: VecDeque<u8>,
     reading: Option<Reading>,
-    /// The loop's count of changes to files when the latest read began.
+    /// The thread's count of changes to files when the latest read began.
     changes_before_read: u64,
     pub version: Version,
     /// A seek whose result has not been given, and where it was asked to go.

@@ -28,18 +28,39 @@ use crate::sys::file;
 /// terminal, reads and writes do not wait for each other. A read or a seek that is given up has no
 /// effect.
 ///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("notes.txt");
+/// use futures::AsyncSeekExt;
+/// use nodeloop::fs::File;
+/// use std::io::SeekFrom;
+///
+/// nodeloop::block_on(async {
+///     let mut file = File::create_new(path).await?;
+///     file.write_all(b"hello world").await?;
+///     file.seek(SeekFrom::Start(6)).await?;
+///
+///     let mut rest = String::new();
+///     file.read_to_string(&mut rest).await?;
+///     assert_eq!(rest, "world");
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
+///
 /// # Writing
 /// [`write_all`](File::write_all) and [`write`](File::write), called on the `File` itself, resume once
 /// the bytes are in the file. Wrappers and generic code use `AsyncWrite`, which accepts the bytes at
-/// once and writes them behind the caller's back. Bytes that were accepted reach the file, also if it
-/// is dropped, main fails or the process exits. `flush`, `close` and `sync_all` wait for them, and for a regular file so
-/// does any later `fs` call of the loop. Flush before `std::fs` or another program looks.
+/// once and writes them in the background. Bytes that were accepted reach the file, also if it
+/// is dropped, main fails or the process exits. `flush`, `close` and `sync_all` wait for them, and
+/// for a regular file so does any later `fs` call of the loop. Flush before `std::fs` or another
+/// program looks.
 ///
 /// If such a write fails, the file's next call returns the error. With no next call, it is an uncaught
 /// panic, or if the file is never dropped, an error at exit. Meanwhile the file cannot be
 /// [renamed](super::rename).
 ///
-/// Dropping a file closes it at once, or else after what was begun.
+/// Dropping a file closes it at once, or if it has operations under way, after those.
 #[doc(alias = "FileHandle")]
 pub struct File {
     cursor: Cursor,
@@ -47,12 +68,44 @@ pub struct File {
 
 impl File {
     /// Opens a file for reading.
+    ///
+    /// ```
+    /// use futures::{AsyncBufReadExt, io::BufReader};
+    /// use nodeloop::fs::File;
+    ///
+    /// nodeloop::block_on(async {
+    ///     let (mut file, mut line) = (BufReader::new(File::open("Cargo.toml").await?), String::new());
+    ///     file.read_line(&mut line).await?;
+    ///     assert!(line.ends_with('\n'));
+    ///     std::io::Result::Ok(())
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn open(path: impl AsRef<Path>) -> Operation<File> {
         OpenOptions::new().read(true).open(path)
     }
 
     /// Opens a file for writing, making or emptying it.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("notes.txt");
+    /// use futures::{AsyncWriteExt, io::BufWriter};
+    /// use nodeloop::fs::File;
+    ///
+    /// nodeloop::block_on(async {
+    ///     // Many small writes become one job.
+    ///     let mut out = BufWriter::new(File::create(&path).await?);
+    ///     for number in 1..=3 {
+    ///         out.write_all(format!("{number}\n").as_bytes()).await?;
+    ///     }
+    ///     out.flush().await?;
+    ///     assert_eq!(std::fs::read(&path)?, b"1\n2\n3\n");
+    ///     std::io::Result::Ok(())
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn create(path: impl AsRef<Path>) -> Operation<File> {
         OpenOptions::new().write(true).create(true).truncate(true).open(path)
@@ -73,6 +126,19 @@ impl File {
     ///
     /// It begins now, and goes on if its future is dropped. On a file that is opened to append, it is
     /// one piece, which no other handle's write breaks into.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("notes.txt");
+    /// use nodeloop::{Phase, fs::File, phase};
+    ///
+    /// nodeloop::block_on(async {
+    ///     File::create(&path).await?.write_all(b"saved").await?;
+    ///     assert_eq!((std::fs::read_to_string(&path)?, phase()), ("saved".into(), Phase::Poll));
+    ///     std::io::Result::Ok(())
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn write_all(&mut self, buf: &[u8]) -> Written<'_, ()> {
         Written { job: self.cursor.write_awaited(buf), cursor: &mut self.cursor, output: () }
@@ -368,6 +434,22 @@ impl FusedFuture for Closed {
 }
 
 /// The flags of Node's `fs.open`, set as on [`std::fs::OpenOptions`].
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("notes.txt");
+/// use nodeloop::fs::OpenOptions;
+///
+/// nodeloop::block_on(async {
+///     for line in ["one\n", "two\n"] {
+///         let mut log = OpenOptions::new().create(true).append(true).open(&path).await?;
+///         log.write_all(line.as_bytes()).await?;
+///     }
+///     assert_eq!(std::fs::read(&path)?, b"one\ntwo\n");
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct OpenOptions {
     std: std::fs::OpenOptions,

@@ -95,14 +95,15 @@ struct Change {
 /// A journal as its loop sees it. It is a source only in order to hear that the loop ends.
 struct Keeper {
     journal: Arc<Journal>,
-    changes_begun: Cell<u64>,
 }
+
+thread_local!(static CHANGES_BEGUN: Cell<u64> = const { Cell::new(0) });
 
 /// Enters a job in the journal of this thread's loop, and has the pool run it.
 pub fn submit(access: Access, job: Job) {
     let keeper = Keeper::current();
     if !matches!(access.effect, Effect::None) {
-        keeper.changes_begun.set(keeper.changes_begun.get() + 1);
+        CHANGES_BEGUN.set(changes_begun() + 1);
     }
     let for_the_pool = keeper.journal.admit(access, job);
     if source::is_ending() {
@@ -114,9 +115,10 @@ pub fn submit(access: Access, job: Job) {
     }
 }
 
-/// How many changes this thread's loop has begun, to any file.
+/// How many changes this thread has begun, to any file.
+#[inline]
 pub fn changes_begun() -> u64 {
-    source::LoopId::current().map_or(0, |_| Keeper::current().changes_begun.get())
+    CHANGES_BEGUN.get()
 }
 
 fn finish_all_changes() {
@@ -134,7 +136,7 @@ impl Keeper {
             let mut journals = lock(&JOURNALS);
             journals.retain(|other| other.strong_count() > 0);
             journals.push(Arc::downgrade(&journal));
-            let keeper = Rc::new(Keeper { journal, changes_begun: Cell::new(0) });
+            let keeper = Rc::new(Keeper { journal });
             source::install(keeper.clone());
             keeper
         })

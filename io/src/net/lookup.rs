@@ -18,6 +18,17 @@ use sealed::{Sealed, Target};
 /// poll phase. It holds the loop, and dropping the future cancels nothing. A literal address
 /// resumes as a tick.
 ///
+/// ```
+/// use nodeloop::net::lookup_host;
+///
+/// nodeloop::block_on(async {
+///     let address = lookup_host("localhost:80").await?.next().unwrap();
+///     assert!(address.ip().is_loopback() && address.port() == 80);
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
+///
 /// # Errors
 /// If the name is unknown, or has no valid port.
 ///
@@ -31,7 +42,7 @@ pub fn lookup_host<A: ToSocketAddrs>(
     resolve(&host)
 }
 
-/// [`lookup_host`], with a future whose type owes nothing to that of `host`.
+/// [`lookup_host`], with a future that does not borrow `host`, or depend on its type.
 #[track_caller]
 pub(super) fn resolve(
     host: &dyn Sealed,

@@ -30,6 +30,24 @@ pub(super) static OUTPUT: Kind = wait_kind("Child::output");
 /// It holds the loop only while somebody waits for it. Dropping it closes its pipes and leaves the
 /// program running, unless [`kill_on_drop`](super::Command::kill_on_drop) was set. It is reaped all
 /// the same.
+///
+/// ```
+/// use futures::AsyncWriteExt;
+/// use nodeloop::process::{Command, Stdio};
+///
+/// nodeloop::block_on(async {
+///     let mut sort = Command::new("sort").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+///     // Dropping the pipe ends the child's input.
+///     sort.stdin.take().unwrap().write_all(b"b\na\n").await?;
+///
+///     let mut sorted = String::new();
+///     sort.stdout.take().unwrap().read_to_string(&mut sorted).await?;
+///     assert_eq!(sorted, "a\nb\n");
+///     assert!(sort.wait().await?.success());
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
 #[doc(alias = "ChildProcess")]
 #[derive(Debug)]
 pub struct Child {
@@ -109,6 +127,18 @@ impl Child {
     }
 
     /// Sends `signal`, unless the child has exited: `subprocess.kill(signal)`.
+    ///
+    /// ```
+    /// use nodeloop::{process::Command, signal::Signal};
+    ///
+    /// nodeloop::block_on(async {
+    ///     let mut child = Command::new("sleep").arg("600").spawn()?;
+    ///     child.signal(Signal::TERMINATE)?;
+    ///     assert_eq!(child.wait().await?.code(), None);
+    ///     std::io::Result::Ok(())
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn signal(&self, signal: Signal) -> io::Result<()> {
         self.owner.process.signal(signal)
     }

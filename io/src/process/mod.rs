@@ -49,6 +49,18 @@ use crate::sys::signal_action::keep_exit_statuses;
 use child::{OUTPUT, Started};
 
 /// Describes a program to run, as `std::process::Command` does. No shell reads the arguments.
+///
+/// ```
+/// use nodeloop::process::Command;
+///
+/// nodeloop::block_on(async {
+///     let mut command = Command::new("sh");
+///     command.args(["-c", "echo $GREETING from $PWD"]).env("GREETING", "hello").current_dir("/");
+///     assert_eq!(command.output().await?.stdout, b"hello from /\n");
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
 #[doc(alias = "child_process")]
 #[derive(Debug)]
 pub struct Command {
@@ -132,6 +144,18 @@ impl Command {
 
     /// Sets whether the program is killed when its [`Child`], or the future of [`status`](Self::status)
     /// or [`output`](Self::output), is dropped. With `timeout`, that is Node's `timeout` option.
+    ///
+    /// ```
+    /// use nodeloop::{process::Command, timeout};
+    /// use std::time::Duration;
+    ///
+    /// nodeloop::block_on(async {
+    ///     let slow = Command::new("sleep").arg("600").kill_on_drop(true).status();
+    ///     assert!(timeout(Duration::from_millis(10), slow).await.is_err()); // and `sleep` is killed
+    ///     std::io::Result::Ok(())
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn kill_on_drop(&mut self, on: bool) -> &mut Self {
         self.kill_on_drop = on;
         self
@@ -190,6 +214,18 @@ impl Command {
     /// Starts the program now, and [collects](Child::wait_with_output) what it prints:
     /// `child_process.execFile`. Unless they were set, its input is empty and its outputs are piped.
     /// If it cannot be started, the future fails in a tick.
+    ///
+    /// ```
+    /// use nodeloop::process::Command;
+    ///
+    /// nodeloop::block_on(async {
+    ///     let output = Command::new("sh").args(["-c", "echo out; echo err >&2"]).output().await?;
+    ///     assert!(output.status.success());
+    ///     assert_eq!([output.stdout, output.stderr], [b"out\n", b"err\n"]);
+    ///     std::io::Result::Ok(())
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
     #[doc(alias = "execFile")]
     #[track_caller]
     pub fn output(&mut self) -> impl FusedFuture<Output = io::Result<Output>> + use<> {

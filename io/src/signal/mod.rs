@@ -169,6 +169,19 @@ pub fn ctrl_c() -> impl FusedFuture<Output = io::Result<()>> {
 }
 
 /// The handle of [`listen`]. As a `Stream` it has one item for each signal, and never ends.
+///
+/// ```
+/// use futures::StreamExt;
+/// use nodeloop::signal::{Signal, listen};
+///
+/// nodeloop::block_on(async {
+///     let presses = listen(Signal::INTERRUPT)?;
+///     // It does not hold the loop, so the program still ends when its other work does.
+///     nodeloop::spawn(presses.for_each(async |_| println!("still working")));
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
 #[derive(Debug)]
 #[must_use = "the signal is heard only while the listener lives"]
 pub struct Listener {

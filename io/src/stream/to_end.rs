@@ -14,7 +14,8 @@ use crate::sys::{Pollable, descriptor};
 
 /// The least room for a read.
 const LEAST_ROOM: usize = 4096;
-/// After each this many bytes, as many more are prefaulted. So no more than this is wasted.
+/// Each time that this many bytes have been read, the memory for as many more is mapped ahead. So no
+/// more than this is mapped in vain.
 const STRETCH: usize = 512 << 10;
 
 /// A reader that can add to a vector.
@@ -24,7 +25,7 @@ pub(crate) trait Append: Send + Sync {
     -> Poll<io::Result<usize>>;
 }
 
-/// Returns the spare capacity, of which it leaves some.
+/// Grows `bytes` if it is full, and returns its spare capacity.
 pub(crate) fn make_room(bytes: &mut Vec<u8>) -> usize {
     if bytes.capacity() == bytes.len() {
         bytes.reserve(LEAST_ROOM);
@@ -50,6 +51,7 @@ fn poll_to_end(
     Poll::Ready(Ok(()))
 }
 
+/// Gives a type that implements [`Append`] its own `read_to_end` and `read_to_string`.
 macro_rules! methods {
     ($name:ty) => {
         impl $name {
@@ -77,6 +79,18 @@ macro_rules! methods {
 pub(crate) use methods;
 
 /// The future of a reader's `read_to_end`.
+///
+/// ```
+/// use nodeloop::fs::File;
+///
+/// nodeloop::block_on(async {
+///     let mut bytes = Vec::new();
+///     let count = File::open("Cargo.toml").await?.read_to_end(&mut bytes).await?;
+///     assert_eq!(count, bytes.len());
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct ReadToEnd<'a> {
     reader: &'a mut dyn Append,
