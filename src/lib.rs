@@ -71,10 +71,8 @@ pub use nodeloop_executor::{
     queue_in, queue_microtask, queue_tick, set_exit_code, set_immediate, source, spawn,
     spawn_background, spawn_eager, yield_to,
 };
-#[cfg(all(unix, feature = "io"))]
-pub use nodeloop_io::process;
 #[cfg(feature = "io")]
-pub use nodeloop_io::{Blocking, fs, io, net, signal, spawn_blocking};
+pub use nodeloop_io::{Blocking, fs, io, net, process, signal, spawn_blocking};
 #[cfg(feature = "macros")]
 pub use nodeloop_macros::{main, test};
 pub use nodeloop_timers::{

@@ -89,6 +89,5 @@ fn trial(name: &str, check: impl FnOnce() + Send + 'static) -> Trial {
         check();
         Ok(())
     };
-    // Elsewhere threads cannot be counted.
-    Trial::test(name, run).with_ignored_flag(cfg!(not(unix)))
+    Trial::test(name, run)
 }

@@ -40,11 +40,14 @@ pub fn busy_wait(duration: Duration) {
         catch_up(current());
         current().clock.advance(duration);
         current().tokio.push_clock(&current().clock);
-    } else if IN_BROWSER {
-        let began = Instant::now();
-        while began.elapsed() < duration {}
-    } else {
-        std::thread::sleep(duration);
+        return;
+    }
+    // A browser cannot sleep, and some of WASI's hosts wake up to a millisecond early.
+    let began = Instant::now();
+    while let Some(left) = duration.checked_sub(began.elapsed()) {
+        if !IN_BROWSER {
+            std::thread::sleep(left);
+        }
     }
 }
 

@@ -1,13 +1,10 @@
 //! A running child: Node's `ChildProcess`.
 
-use std::fs::File;
 use std::future::poll_fn;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::panic::Location;
 use std::process::{ExitStatus, Output};
 use std::sync::Arc;
-use std::task::Context;
 
 use futures::FutureExt;
 use futures::future::{FusedFuture, try_join3};
@@ -15,11 +12,12 @@ use nodeloop_executor::observe::attribute;
 use nodeloop_executor::source::Kind;
 
 use super::pipe::{ChildStderr, ChildStdin, ChildStdout};
-use super::reaper::Process;
+use super::running::Process;
+use super::system::{Owned, Reader, Writer};
 use crate::op::{Caller, Eager, Label, wait_kind};
 use crate::reactor::IoWait;
 use crate::signal::Signal;
-use crate::stream::{Async, closing, to_end};
+use crate::stream::closing;
 use crate::sys::Direction;
 
 static WAIT: Kind = wait_kind("Child::wait");
@@ -71,10 +69,10 @@ impl Drop for Owner {
     fn drop(&mut self) {
         if self.kill_on_drop {
             // It fails only for a child that has become another user's.
-            let _ = self
-                .process
-                .signal_group(Signal::KILL)
-                .or_else(|_| self.process.signal(Signal::KILL));
+            let mut handle = self.process.handle();
+            if !matches!(handle.signal_group(Signal::KILL), Some(Ok(()))) {
+                let _ = handle.signal(Signal::KILL);
+            }
         }
     }
 }
@@ -82,35 +80,40 @@ impl Drop for Owner {
 /// A child whose pipes are not on a loop yet.
 pub(super) struct Started {
     owner: Owner,
-    pipes: [Option<OwnedFd>; 3],
+    pipes: [Option<Owned>; 3],
 }
 
 impl Started {
-    pub fn new(mut child: std::process::Child, leads_group: bool, kill_on_drop: bool) -> Self {
+    pub fn new(
+        mut child: std::process::Child,
+        leads_group: bool,
+        kill_on_drop: bool,
+    ) -> io::Result<Self> {
         let pipes = [
-            child.stdin.take().map(OwnedFd::from),
-            child.stdout.take().map(OwnedFd::from),
-            child.stderr.take().map(OwnedFd::from),
+            child.stdin.take().map(Owned::from),
+            child.stdout.take().map(Owned::from),
+            child.stderr.take().map(Owned::from),
         ];
-        Started {
-            owner: Owner { process: Arc::new(Process::new(child, leads_group)), kill_on_drop },
-            pipes,
-        }
+        let process = Arc::new(Process::new(child, leads_group)?);
+        Ok(Started { owner: Owner { process, kill_on_drop }, pipes })
     }
 }
 
 impl Child {
     #[track_caller]
     pub(super) fn new(Started { owner, pipes }: Started, site: Caller) -> io::Result<Self> {
-        let [stdin, stdout, stderr] = pipes.map(|pipe| {
-            let pipe = pipe.map(|pipe| Async::new_at(File::from(pipe), site)).transpose();
+        let [stdin, stdout, stderr] = pipes;
+        let stdin = stdin.map(|pipe| Writer::new(pipe, site)).transpose();
+        let [stdout, stderr] =
+            [stdout, stderr].map(|pipe| pipe.map(|pipe| Reader::new(pipe, site)).transpose());
+        if stdin.is_err() || stdout.is_err() || stderr.is_err() {
             // The caller gets no handle, so nobody else could end the child.
-            pipe.inspect_err(|_| _ = owner.process.signal(Signal::KILL))
-        });
+            let _ = owner.process.handle().signal(Signal::KILL);
+        }
         Ok(Child {
-            stdin: stdin?.map(|pipe| ChildStdin(Some(pipe))),
-            stdout: stdout?.map(ChildStdout),
-            stderr: stderr?.map(ChildStderr),
+            stdin: stdin?.map(|pipe| ChildStdin { pipe: Some(pipe), site }),
+            stdout: stdout?.map(|pipe| ChildStdout { pipe, site }),
+            stderr: stderr?.map(|pipe| ChildStderr { pipe, site }),
             owner,
         })
     }
@@ -128,6 +131,8 @@ impl Child {
 
     /// Sends `signal`, unless the child has exited: `subprocess.kill(signal)`.
     ///
+    /// Windows has no signals. There, as in Node, any of them ends the child at once, with code 1.
+    ///
     /// ```
     /// use nodeloop::{process::Command, signal::Signal};
     ///
@@ -140,7 +145,7 @@ impl Child {
     /// # std::io::Result::Ok(())
     /// ```
     pub fn signal(&self, signal: Signal) -> io::Result<()> {
-        self.owner.process.signal(signal)
+        self.owner.process.handle().signal(signal)
     }
 
     /// Sends `SIGKILL` to the child and to all that it has started: see [`signal_group`](Self::signal_group).
@@ -171,7 +176,10 @@ impl Child {
     /// `InvalidInput` if it was not started with [`process_group(0)`](super::Command::process_group).
     #[doc(alias = "killpg")]
     pub fn signal_group(&self, signal: Signal) -> io::Result<()> {
-        self.owner.process.signal_group(signal)
+        self.owner.process.handle().signal_group(signal).unwrap_or_else(|| {
+            let cure = "the child leads no process group: start it with `process_group(0)`";
+            Err(io::Error::new(io::ErrorKind::InvalidInput, cure))
+        })
     }
 
     /// The exit status, if the child has exited.
@@ -239,8 +247,8 @@ impl Child {
     }
 
     pub(super) async fn output_at(mut self, label: Label) -> io::Result<Output> {
-        let stdout = read_all(self.stdout.take().map(|pipe| pipe.0), label);
-        let stderr = read_all(self.stderr.take().map(|pipe| pipe.0), label);
+        let stdout = read_all(self.stdout.take().map(|it| it.pipe), label);
+        let stderr = read_all(self.stderr.take().map(|it| it.pipe), label);
         let (status, stdout, stderr) = try_join3(self.wait_at(label.1), stdout, stderr).await?;
         Ok(Output { status, stdout, stderr })
     }
@@ -253,16 +261,11 @@ async fn exit_of(process: Arc<Process>, site: Caller) -> io::Result<ExitStatus> 
 }
 
 /// Reads a pipe to its end, and finishes in the close phase after that.
-async fn read_all(pipe: Option<Async<File>>, label: Label) -> io::Result<Vec<u8>> {
+async fn read_all(pipe: Option<Reader>, label: Label) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let Some(pipe) = pipe else { return Ok(bytes) };
-    let mut wait = IoWait::new(&pipe.registration, Direction::Read, label);
-    let mut append = |cx: &mut Context<'_>| {
-        let room = to_end::make_room(&mut bytes);
-        // Should a short read leave bytes behind, the next write or the end announces them.
-        wait.poll_read(cx, room, true, || to_end::read(pipe.get_ref(), &mut bytes))
-    };
-    while poll_fn(&mut append).await? > 0 {}
+    let mut wait = IoWait::new(pipe.registration(), Direction::Read, label);
+    while poll_fn(|cx| pipe.poll_append(&mut wait, cx, &mut bytes, true)).await? > 0 {}
     let mut closed = attribute(label.0.name(), || label.1.into(), closing::close_event);
     poll_fn(|cx| closed.poll(cx)).await;
     Ok(bytes)

@@ -1,4 +1,4 @@
-//! Child processes on Unix: Node's `child_process`, under `std::process`'s names.
+//! Child processes: Node's `child_process`, under `std::process`'s names.
 //!
 //! ```
 //! use nodeloop::process::Command;
@@ -29,7 +29,10 @@
 
 mod child;
 mod pipe;
-mod reaper;
+mod running;
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod system;
 
 use std::ffi::OsStr;
 use std::io;
@@ -45,7 +48,6 @@ pub use child::Child;
 pub use pipe::{ChildStderr, ChildStdin, ChildStdout};
 
 use crate::op::{Eager, Label};
-use crate::sys::signal_action::keep_exit_statuses;
 use child::{OUTPUT, Started};
 
 /// Describes a program to run, as `std::process::Command` does. No shell reads the arguments.
@@ -68,8 +70,8 @@ pub struct Command {
     /// Which of stdin, stdout and stderr the user has set.
     chosen: [bool; 3],
     kill_on_drop: bool,
-    /// The child gets a process group of its own.
-    leads_group: bool,
+    /// The process group to put the child in. 0 is a new one.
+    group: Option<i32>,
 }
 
 impl Command {
@@ -79,7 +81,7 @@ impl Command {
             command: std::process::Command::new(program),
             chosen: [false; 3],
             kill_on_drop: false,
-            leads_group: false,
+            group: None,
         }
     }
 
@@ -166,14 +168,16 @@ impl Command {
     ///
     /// A leader can be [killed with its group](Child::kill_group), and [`kill_on_drop`](Self::kill_on_drop)
     /// then does that. Another group than the terminal's does not get its Ctrl-C, and cannot read from it.
+    ///
+    /// On Windows only 0 works. The child joins its group just after it starts, so a process that it starts
+    /// in that instant is left out.
     #[doc(alias = "detached", alias = "setpgid")]
     pub fn process_group(&mut self, id: i32) -> &mut Self {
-        std::os::unix::process::CommandExt::process_group(&mut self.command, id);
-        self.leads_group = id == 0;
+        self.group = Some(id);
         self
     }
 
-    /// For the options of `std::os::unix::process::CommandExt`. Set the three streams and the process
+    /// For the options of std's `CommandExt`. Set the three streams and the process
     /// group here instead.
     pub fn as_std_mut(&mut self) -> &mut std::process::Command {
         &mut self.command
@@ -254,10 +258,8 @@ impl Command {
                 self.set(stream, default());
             }
         }
-        keep_exit_statuses();
-        self.command
-            .spawn()
-            .map(|child| Started::new(child, self.leads_group, self.kill_on_drop))
+        system::spawn(&mut self.command, self.group)
+            .and_then(|child| Started::new(child, self.group == Some(0), self.kill_on_drop))
             .map_err(|error| {
                 // The system refuses a process with `EAGAIN`, but waiting for an event would not help.
                 let kind = Some(error.kind()).filter(|kind| *kind != io::ErrorKind::WouldBlock);

@@ -1,23 +1,32 @@
 //! Our ends of a child's standard streams.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io;
 use std::pin::Pin;
 use std::process::Stdio;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use futures::{AsyncRead, AsyncWrite};
 use nodeloop_executor::source::Kind;
 
-use crate::op::wait_kind;
+use super::system::{Reader, Writer};
+use crate::op::{Caller, Label, wait_kind};
 use crate::reactor::{IoWait, Registration};
-use crate::stream::{Async, to_end};
+use crate::stream::to_end;
 use crate::sys::Direction;
+
+static WRITE: Kind = wait_kind("ChildStdin::write");
 
 /// Writes to a child's standard input. It behaves as [a socket](crate::net#how-sockets-behave)
 /// does. Closing or dropping it ends the child's input.
+///
+/// On Windows a thread makes the writes, so a failure goes to a later call, and `flush` waits for them.
 #[derive(Debug)]
-pub struct ChildStdin(pub(super) Option<Async<File>>);
+pub struct ChildStdin {
+    /// `None` once it has been closed.
+    pub(super) pipe: Option<Writer>,
+    /// The line that started the child.
+    pub(super) site: Caller,
+}
 
 crate::stream::tokio::write!(for ChildStdin, vectored: false);
 
@@ -27,20 +36,19 @@ impl AsyncWrite for ChildStdin {
         cx: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
-        static WRITE: Kind = wait_kind("ChildStdin::write");
         let closed = || io::Error::new(io::ErrorKind::BrokenPipe, "the child's input was closed");
-        let pipe = self.0.as_ref().ok_or_else(closed)?;
-        pipe.anonymous(Direction::Write, &WRITE)
-            .poll_write(cx, buf.len(), || pipe.get_ref().write(buf))
+        self.pipe.as_ref().ok_or_else(closed)?.poll_write(Label(&WRITE, self.site), cx, buf)
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let flush = |pipe: &Writer| pipe.poll_flush(Label(&WRITE, self.site), cx);
+        self.pipe.as_ref().map_or(Poll::Ready(Ok(())), flush)
     }
 
-    fn poll_close(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.0 = None;
-        Poll::Ready(Ok(()))
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let flushed = ready!(self.as_mut().poll_flush(cx));
+        self.pipe = None;
+        Poll::Ready(flushed)
     }
 }
 
@@ -51,15 +59,8 @@ impl AsyncWrite for ChildStdin {
 impl From<ChildStdin> for Stdio {
     #[track_caller]
     fn from(stdin: ChildStdin) -> Self {
-        hand_over(stdin.0.expect("a `ChildStdin` was closed, and then given to another child"))
+        stdin.pipe.expect("a `ChildStdin` was closed, and then given to another child").into_stdio()
     }
-}
-
-/// Takes a pipe off the loop, and makes it block again, as a child expects.
-fn hand_over(pipe: Async<File>) -> Stdio {
-    let pipe = pipe.into_inner();
-    rustix::io::ioctl_fionbio(&pipe, false).expect("it fails only for a descriptor that is closed");
-    pipe.into()
 }
 
 macro_rules! reader {
@@ -67,7 +68,11 @@ macro_rules! reader {
         #[doc = concat!("Reads a child's standard ", $what, ".")]
         /// It behaves as [a socket](crate::net#how-sockets-behave) does.
         #[derive(Debug)]
-        pub struct $name(pub(super) Async<File>);
+        pub struct $name {
+            pub(super) pipe: Reader,
+            /// The line that started the child.
+            pub(super) site: Caller,
+        }
 
         to_end::methods!($name);
         crate::stream::tokio::read!(for $name);
@@ -75,14 +80,14 @@ macro_rules! reader {
         impl $name {
             fn wait(&self) -> IoWait<&Registration> {
                 static READ: Kind = wait_kind(concat!(stringify!($name), "::read"));
-                self.0.anonymous(Direction::Read, &READ)
+                self.pipe.registration().anonymous(Direction::Read, Label(&READ, self.site))
             }
         }
 
         /// Makes it another child's input, so that the two are a pipeline.
         impl From<$name> for Stdio {
             fn from(output: $name) -> Self {
-                hand_over(output.0)
+                output.pipe.into_stdio()
             }
         }
 
@@ -92,7 +97,7 @@ macro_rules! reader {
                 cx: &mut Context<'_>,
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
-                self.wait().poll_read(cx, buf.len(), false, || self.0.get_ref().read(buf))
+                self.pipe.poll_read(&mut self.wait(), cx, buf)
             }
         }
 
@@ -102,8 +107,7 @@ macro_rules! reader {
                 cx: &mut Context<'_>,
                 bytes: &mut Vec<u8>,
             ) -> Poll<io::Result<usize>> {
-                let room = to_end::make_room(bytes);
-                self.wait().poll_read(cx, room, false, || to_end::read(self.0.get_ref(), bytes))
+                self.pipe.poll_append(&mut self.wait(), cx, bytes, false)
             }
         }
     };

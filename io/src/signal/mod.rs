@@ -42,18 +42,18 @@ pub struct Signal(i32);
 impl Signal {
     /// `SIGINT`: Ctrl-C.
     pub const INTERRUPT: Signal = Signal(libc::SIGINT);
+    /// `SIGTERM`: the usual request to shut down. On Windows nothing sends it to a listener.
+    pub const TERMINATE: Signal = Signal(libc::SIGTERM);
+    /// `SIGKILL`, which can be sent but not heard.
+    pub const KILL: Signal = Signal(9);
 }
 
 #[cfg(unix)]
 impl Signal {
-    /// `SIGTERM`: the usual request to shut down.
-    pub const TERMINATE: Signal = Signal(libc::SIGTERM);
     /// `SIGHUP`: the terminal has gone, or a request to reload.
     pub const HANGUP: Signal = Signal(libc::SIGHUP);
     /// `SIGQUIT`: Ctrl-\\.
     pub const QUIT: Signal = Signal(libc::SIGQUIT);
-    /// `SIGKILL`, which can be sent but not heard.
-    pub const KILL: Signal = Signal(libc::SIGKILL);
     /// `SIGUSR1`.
     pub const USER1: Signal = Signal(libc::SIGUSR1);
     /// `SIGUSR2`.

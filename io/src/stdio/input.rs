@@ -127,11 +127,7 @@ impl to_end::Append for Stdin {
         bytes: &mut Vec<u8>,
     ) -> Poll<io::Result<usize>> {
         let is_pipe = self.wait.as_ref().is_none_or(|wait| wait.registration().is_watching());
-        let (length, most) = (bytes.len(), if is_pipe { 64 << 10 } else { 1 << 20 });
-        let room = to_end::make_room(bytes).min(most);
-        bytes.resize(length + room, 0);
-        let result = Pin::new(self).poll_read(cx, &mut bytes[length..]);
-        bytes.truncate(length + if let Poll::Ready(Ok(count)) = result { count } else { 0 });
-        result
+        let most = if is_pipe { 64 << 10 } else { 1 << 20 };
+        to_end::poll_zeroed(bytes, most, |room| Pin::new(self).poll_read(cx, room))
     }
 }

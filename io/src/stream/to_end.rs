@@ -42,6 +42,19 @@ pub(crate) fn read(from: &impl Pollable, bytes: &mut Vec<u8>) -> io::Result<usiz
     Ok(count)
 }
 
+/// One read into the spare capacity, for a reader that needs zeroed memory. It zeroes `most` bytes at most.
+pub(crate) fn poll_zeroed(
+    bytes: &mut Vec<u8>,
+    most: usize,
+    read: impl FnOnce(&mut [u8]) -> Poll<io::Result<usize>>,
+) -> Poll<io::Result<usize>> {
+    let (length, room) = (bytes.len(), make_room(bytes).min(most));
+    bytes.resize(length + room, 0);
+    let result = read(&mut bytes[length..]);
+    bytes.truncate(length + if let Poll::Ready(Ok(count)) = result { count } else { 0 });
+    result
+}
+
 fn poll_to_end(
     reader: &mut dyn Append,
     cx: &mut Context<'_>,

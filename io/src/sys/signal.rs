@@ -72,8 +72,10 @@ impl Handler {
     pub fn install(signal: i32) -> io::Result<(Handler, u64)> {
         // Returning from the handler of a fault would only repeat it.
         let is_fault = [libc::SIGILL, libc::SIGFPE, libc::SIGSEGV].contains(&signal);
-        let slot =
-            SLOTS.get(signal as usize).filter(|_| !is_fault).ok_or_else(|| refuse(signal))?;
+        // Windows' C library ends the process if it is given a number that it does not know.
+        let is_unknown = cfg!(windows) && ![libc::SIGINT, libc::SIGTERM].contains(&signal);
+        let slot = SLOTS.get(signal as usize).filter(|_| !is_fault && !is_unknown);
+        let slot = slot.ok_or_else(|| refuse(signal))?;
         #[cfg(unix)]
         if signal == libc::SIGCHLD {
             // Or the last listener would ignore it again, perhaps while a child runs.
