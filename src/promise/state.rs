@@ -389,11 +389,11 @@ impl<T: Clone + 'static, E: Debug + 'static> Thenable<T, E> {
     #[inline(always)]
     pub(super) fn into_outcome(mut self) -> Outcome<T, E> {
         const SETTLED: &str = "only a settled promise triggers its reactions";
-        let cloner = self.0.state.cloner.get();
-        if let Some(node) = self.0.get_mut() {
-            return node.state.outcome.take().expect(SETTLED).map_err(|it| it.share(cloner));
+        if let Some(Node { state, .. }) = self.0.get_mut() {
+            return state.outcome.take().expect(SETTLED).map_err(|it| it.share(state.cloner.get()));
         }
-        self.outcome().expect(SETTLED).as_ref().cloned().map_err(|it| it.share(cloner))
+        let outcome = self.outcome().expect(SETTLED).as_ref();
+        outcome.cloned().map_err(|rejection| rejection.share(self.0.state.cloner.get()))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::base::small_fn::SmallFn;
 use crate::run::bind::{bind, bind_to};
 use crate::run::task::resume_through;
 use crate::run::waker::Waiter;
-use crate::state::ring::{DrainQueue, Item, Ring};
+use crate::state::ring::{DrainQueue, Item};
 use crate::state::{Core, current, has_loop, loop_for};
 
 /// Runs `f` once the current callback has returned, before any microtask: `process.nextTick`.
@@ -106,9 +106,9 @@ struct Place {
     place: u64,
 }
 
-/// The place of a future that has given its result. A flag would keep it from being returned in
-/// registers.
-const FINISHED: u64 = u64::MAX;
+/// The place of a future that has given its result. Real places begin at 1, so the queue has always
+/// passed this one, and polling needs no check for it.
+const FINISHED: u64 = 0;
 
 impl Place {
     #[inline(always)]
@@ -135,7 +135,7 @@ impl Place {
         }
         let core = current();
         let ring = core.ring(queue);
-        if self.is_over(ring) {
+        if ring.has_passed(self.place) {
             self.place = FINISHED;
             return Poll::Ready(());
         }
@@ -147,18 +147,12 @@ impl Place {
         Poll::Pending
     }
 
-    /// Whether its turn has come.
-    #[inline(always)]
-    fn is_over(&self, ring: &Ring) -> bool {
-        self.place == FINISHED || ring.has_passed(self.place)
-    }
-
     #[inline(always)]
     fn cancel(&mut self, queue: DrainQueue) {
         if self.home.is_current() {
             let core = current();
             let ring = core.ring(queue);
-            if !self.is_over(ring) {
+            if !ring.has_passed(self.place) {
                 drop(ring.replace(self.place, Item::Vacant).into_callback());
             }
         } else if self.home == LoopId::EARLY {
@@ -192,7 +186,7 @@ macro_rules! drain_future {
 
         impl FusedFuture for $name {
             fn is_terminated(&self) -> bool {
-                self.0.place == FINISHED
+                self.0.place == FINISHED && self.0.home != LoopId::EARLY
             }
         }
 

@@ -4,6 +4,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures_core::FusedFuture;
+
 use crate::api::source::op::Op;
 use crate::base::kind::Kind;
 use crate::base::platform::{IN_BROWSER, Instant};
@@ -81,22 +83,33 @@ static IDLER: Kind = Kind::new("run_until_idle").on_cancel(|id| current().poll.r
 /// It holds the loop, and dropping it cancels it.
 #[track_caller]
 pub fn until_idle() -> UntilIdle {
-    UntilIdle(Op::start(&IDLER, |id| {
+    let op = Op::start(&IDLER, |id| {
         id.arm();
         current().poll.add_idler(id);
-    }))
+    });
+    UntilIdle { op, is_done: false }
 }
 
 /// The future of `testing::run_until_idle`.
 #[derive(Debug)]
 #[must_use = "dropping it cancels it; await it"]
-pub struct UntilIdle(Op);
+pub struct UntilIdle {
+    op: Op,
+    /// It has given its result.
+    is_done: bool,
+}
 
 impl Future for UntilIdle {
     type Output = ();
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.0.poll(cx)
+        self.op.poll(cx).map(|()| self.is_done = true)
+    }
+}
+
+impl FusedFuture for UntilIdle {
+    fn is_terminated(&self) -> bool {
+        self.is_done
     }
 }

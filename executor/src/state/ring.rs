@@ -6,6 +6,8 @@ use std::mem::{self, ManuallyDrop};
 use crate::base::ids::{QueuedWake, TaskKey};
 use crate::base::small_fn::SmallFn;
 
+/// Place 0 is left for futures to mean that they have finished.
+const FIRST_PLACE: u64 = 1;
 const SMALLEST: usize = 16;
 /// A buffer that a burst has grown past this is freed once it is empty.
 const LARGEST_KEPT: usize = 4096;
@@ -67,7 +69,11 @@ fn slot(ring: &mut [Item], place: u64) -> &mut Item {
 
 impl Ring {
     pub const fn new() -> Self {
-        Ring { head: Cell::new(0), tail: Cell::new(0), ring: RefCell::new(Vec::new()) }
+        Ring {
+            head: Cell::new(FIRST_PLACE),
+            tail: Cell::new(FIRST_PLACE),
+            ring: RefCell::new(Vec::new()),
+        }
     }
 
     #[inline(always)]
@@ -123,7 +129,7 @@ impl Ring {
     /// Empties the queue, and hands over what it held.
     pub fn reset(&self) -> Vec<SmallFn> {
         let mut ring = self.ring.take();
-        let places = self.head.take()..self.tail.take();
+        let places = self.head.replace(FIRST_PLACE)..self.tail.replace(FIRST_PLACE);
         places
             .filter_map(|at| mem::replace(slot(&mut ring, at), Item::Vacant).into_callback())
             .collect()
