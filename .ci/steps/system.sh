@@ -9,6 +9,6 @@ node=$(node_path 26)
 export CARGO_TARGET_DIR=$PWD/target/system
 cd tests/system
 cargo fmt --check
-cargo clippy --locked -- --deny warnings
-cargo run --locked -- twins "$node"
-cargo run --locked -- sweep
+cargo clippy -- --deny warnings
+cargo run -- twins "$node"
+cargo run -- sweep

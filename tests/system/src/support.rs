@@ -1,5 +1,6 @@
 //! What both judges use.
 
+use std::path::Path;
 use std::process::{Child, ExitCode, ExitStatus};
 use std::sync::Mutex;
 use std::thread;
@@ -19,6 +20,15 @@ pub fn wait_for(child: &mut Child, is_enough: impl Fn() -> bool) -> Option<ExitS
     }
     child.kill().and_then(|()| child.wait()).unwrap();
     None
+}
+
+/// Waits for `path` to exist, with no system call that the sweep fails.
+pub fn wait_for_file(path: &Path) {
+    let began = Instant::now();
+    while rustix::fs::access(path, rustix::fs::Access::EXISTS).is_err() {
+        assert!(began.elapsed() < PATIENCE, "{path:?} has not appeared");
+        thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// Judges the trials, a few at a time.

@@ -21,20 +21,21 @@ const OF_ANYTHING: [(Errno, &str); 9] = [
     (Errno::NOBUFS, "getpeername getsockname sendmsg sendto"),
     (Errno::ADDRINUSE, "bind listen"),
     (Errno::ADDRNOTAVAIL, "connect"),
-    (Errno::NOSPC, "copy_file_range linkat mkdir rename"),
-    (Errno::IO, "fchmod fdatasync fsync ftruncate getdents64 readlink rmdir unlink"),
-    (Errno::INTR, "epoll_wait poll ppoll waitid"),
+    (Errno::NOSPC, "copy_file_range linkat mkdir mkdirat rename renameat"),
+    (Errno::IO, "fchmod fdatasync fsync ftruncate getdents64 readlink rmdir unlink unlinkat"),
+    (Errno::INTR, "epoll_pwait epoll_wait poll ppoll waitid"),
 ];
 const OF_FILES: [(Errno, &str); 4] =
     [(Errno::IO, "read"), (Errno::INTR, "read"), (Errno::NOSPC, "write"), (Errno::INTR, "write")];
 
 /// With valid arguments these do not fail, or not in a way that strace can imitate: it skips the
-/// call, where a failing `close` or `shutdown` still takes effect. `brk` and `mprotect` are malloc's,
-/// and our `wait4` never waits.
-const NEVER_FAILED: &str = "brk clock_gettime clock_nanosleep close dup2 execve exit exit_group \
-    fcntl futex getpid getrandom getsockopt gettid ioctl kill lseek madvise mprotect munmap prctl \
-    prlimit64 restart_syscall rseq rt_sigaction rt_sigprocmask rt_sigreturn sched_getaffinity \
-    sched_yield set_robust_list shutdown sigaltstack timerfd_settime wait4";
+/// call, where a failing `close` or `shutdown` still takes effect. `brk`, `mprotect` and `mremap`
+/// are malloc's, and our `wait4` never waits.
+const NEVER_FAILED: &str = "access brk clock_gettime clock_nanosleep close dup2 dup3 execve exit \
+    exit_group faccessat fcntl futex getpid getppid getrandom getsockopt gettid ioctl kill lseek madvise \
+    membarrier mprotect mremap munmap nanosleep prctl prlimit64 restart_syscall rseq rt_sigaction \
+    rt_sigprocmask rt_sigreturn sched_getaffinity sched_yield set_robust_list shutdown sigaltstack \
+    sysinfo timerfd_settime wait4";
 
 /// The ways in which `call` can fail, or `None` if nobody has decided.
 pub fn of(call: &str) -> Option<Vec<Fault>> {

@@ -15,9 +15,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, ExitStatus, Stdio};
 
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
-use crate::support::{Verdict, judge_all, wait_for};
+use crate::support::{Verdict, judge_all, wait_for, wait_for_file};
 use faults::Fault;
 use programs::{FILES, INPUT, PROGRAMS, Program};
 
@@ -164,10 +163,8 @@ fn traced(
     let mut child = command.spawn().unwrap();
     child.stdin.take().map(|mut pipe| pipe.write_all(INPUT.as_bytes())).transpose().unwrap();
 
-    // It stops itself as its `main` begins, so that the loader's calls are not counted.
-    let pid = Pid::from_child(&child);
-    let (_, first_stop) = waitpid(Some(pid), WaitOptions::UNTRACED).unwrap().unwrap();
-    assert!(first_stop.stopped(), "it did not start: {first_stop:?} {}", text_of("stderr"));
+    // strace is attached as `main` begins, so that the loader's calls are not counted.
+    wait_for_file(&root.join("started"));
     let mut strace = Command::new("strace");
     strace.args(["--follow-forks", "--detach-on=execve", "--attach", &child.id().to_string()]);
     for name in FILES.iter().filter(|_| is_of_files) {
@@ -177,7 +174,7 @@ fn traced(
     let mut strace = strace.spawn().expect("the sweep needs strace");
     let mut notes = BufReader::new(strace.stderr.take().unwrap()).lines().map(Result::unwrap);
     let first_note = notes.next().unwrap_or_default();
-    kill_process(pid, Signal::CONT).unwrap();
+    fs::write(root.join("traced"), "").unwrap();
     assert!(first_note.ends_with("attached"), "strace could not attach: {first_note}");
 
     let status = wait_for(&mut child, || is_enough(&text_of("stderr")));

@@ -14,7 +14,7 @@ use nodeloop::signal::{self, Signal};
 use nodeloop::{Builder, immediate, sleep, spawn_blocking};
 use rustix::process::{self as system, PTracer};
 
-use crate::support::raise;
+use crate::support::{raise, wait_for_file};
 
 pub struct Program {
     pub name: &'static str,
@@ -61,7 +61,8 @@ pub fn run(name: &str, hosts_tokio: bool) -> ExitCode {
     let program = PROGRAMS.iter().find(|program| program.name == name).unwrap();
     // Some systems let only ancestors trace a process, and strace is its sibling.
     let _ = system::set_ptracer(PTracer::ProcessID(system::getppid().unwrap()));
-    raise(system::Signal::STOP).unwrap();
+    std::fs::write("started", "").unwrap();
+    wait_for_file("traced".as_ref());
     let main = async { (program.main)().await.map(|found| println!("{found}")) };
     let result = Builder::new().tokio(hosts_tokio).run_main(main);
     result
