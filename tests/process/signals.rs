@@ -229,6 +229,23 @@ fn a_signal_that_one_listener_leaves_unheard_goes_to_the_next() {
 }
 
 #[test]
+fn it_does_even_if_that_began_to_listen_before_the_first_has_left() {
+    alone(|| {
+        block_on(async {
+            let first = listen(Signal::USER1).unwrap();
+            assert!(first.recv().now_or_never().is_none());
+            catch(Signal::USER1);
+            turns(3).await;
+            let next = spawn(async { listen(Signal::USER1).unwrap().recv().await });
+            turns(3).await;
+            assert!(!next.is_finished());
+            drop(first);
+            timeout(ms(10_000), next).await.unwrap().unwrap();
+        });
+    });
+}
+
+#[test]
 fn it_does_even_if_another_loop_has_heard_it_meanwhile() {
     alone(|| {
         let (other, first) = (ctrl_c(), ctrl_c());

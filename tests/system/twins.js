@@ -62,7 +62,8 @@ const programs = {
     };
     process.on('SIGHUP', () => hear('hup'));
     process.on('SIGUSR2', () => hear('usr2'));
-    for (const name of ['SIGUSR2', 'SIGHUP', 'SIGHUP', 'SIGUSR2']) process.kill(process.pid, name);
+    const names = ['SIGUSR2', 'SIGHUP', 'SIGUSR2', 'SIGUSR2'];
+    for (const name of names) process.kill(process.pid, name);
   },
 
   hung_up() {

@@ -116,7 +116,11 @@ impl Drop for Member {
             let mut state = hub.state.borrow_mut();
             let Some(audience) = state.audiences.get_mut(&signal) else { return };
             audience.listeners.remove(&key);
-            if !audience.listeners.is_empty() {
+            if let Some(newest) = audience.listeners.values().next_back() {
+                // It inherits a signal that the leaver has not heard.
+                if tally::delivered(signal) < audience.delivered {
+                    newest.set();
+                }
                 return;
             }
             // Even if another loop hears the signal first, this one's next listener is to hear it too.

@@ -46,6 +46,11 @@ impl Tally {
     }
 }
 
+/// How many have been delivered on any loop, less those that their listeners have left behind.
+pub fn delivered(signal: i32) -> u64 {
+    with_tally(signal, |tally| tally.delivered)
+}
+
 pub fn note_delivered(signal: i32, up_to: u64) {
     with_tally(signal, |tally| tally.delivered = tally.delivered.max(up_to));
 }
@@ -101,7 +106,10 @@ impl Subscription {
         })
     }
 
+    /// The count up to which it is not to hear signals.
     pub fn position(&self) -> u64 {
+        // A signal from before its time may have been left behind since.
+        self.position.fetch_min(delivered(self.signal), Relaxed);
         self.position.load(Relaxed)
     }
 
@@ -112,10 +120,11 @@ impl Subscription {
 
     /// Hears the next of the signals up to `delivered`, or fails with `WouldBlock`.
     pub fn hear_one(&self, delivered: u64) -> io::Result<()> {
-        if self.position() >= delivered {
+        let position = self.position();
+        if position >= delivered {
             return Err(io::ErrorKind::WouldBlock.into());
         }
-        let position = self.position().max(delivered.saturating_sub(LONGEST_BURST)) + 1;
+        let position = position.max(delivered.saturating_sub(LONGEST_BURST)) + 1;
         self.position.store(position, Relaxed);
         self.has_heard.store(true, Relaxed);
         with_tally(self.signal, |tally| tally.hear(position));

@@ -98,7 +98,7 @@ async fn signals_in_order() -> io::Result<()> {
         let heard = heard.clone();
         spawn_eager(listen(signal)?.map(move |_| Ok(name)).forward(heard));
     }
-    [System::USR2, System::HUP, System::HUP, System::USR2].into_iter().try_for_each(raise)?;
+    [System::USR2, System::HUP, System::USR2, System::USR2].into_iter().try_for_each(raise)?;
     signals.take(4).for_each(async |name| println!("{name}")).await;
     Ok(())
 }
