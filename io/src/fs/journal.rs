@@ -12,13 +12,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
 
-use nodeloop_executor::Phase;
-use nodeloop_executor::source::{self, Pass, Source, Steps};
+use nodeloop_executor::source::{self, Steps};
 
 use super::lane::Lane;
-use crate::pool::{self, Job, Share};
+use crate::pool::{Job, Pool, Share};
 use crate::sys::exit::{self, Duty};
 use crate::sys::file::FileId;
 use crate::sys::lock;
@@ -92,9 +90,10 @@ struct Change {
     opens: Vec<PathBuf>,
 }
 
-/// A journal as its loop sees it. It is a source only in order to hear that the loop ends.
+/// A loop's journal, and the pool that its jobs go to.
 struct Keeper {
     journal: Arc<Journal>,
+    pool: Rc<Pool>,
 }
 
 thread_local!(static CHANGES_BEGUN: Cell<u64> = const { Cell::new(0) });
@@ -111,7 +110,7 @@ pub fn submit(access: Access, job: Job) {
         keeper.journal.finish_changes();
     }
     if let Some(job) = for_the_pool {
-        pool::submit(job, Share::All);
+        keeper.pool.submit(job, Share::All);
     }
 }
 
@@ -136,30 +135,10 @@ impl Keeper {
             let mut journals = lock(&JOURNALS);
             journals.retain(|other| other.strong_count() > 0);
             journals.push(Arc::downgrade(&journal));
-            let keeper = Rc::new(Keeper { journal });
-            source::install(keeper.clone());
-            keeper
+            let (pool, unfinished) = (Pool::current(), Arc::clone(&journal));
+            pool.on_flush(move || unfinished.finish_changes());
+            Rc::new(Keeper { journal, pool })
         })
-    }
-}
-
-impl Source for Keeper {
-    fn phase(&self) -> Phase {
-        Phase::Pending
-    }
-
-    fn acts_alone(&self) -> bool {
-        false
-    }
-
-    fn deadline(&self) -> Option<Duration> {
-        None
-    }
-
-    fn run(&self, _: &Pass<'_>) {}
-
-    fn flush(&self) {
-        self.journal.finish_changes();
     }
 }
 

@@ -9,7 +9,7 @@ use futures::future::FusedFuture;
 use nodeloop_executor::source::{self, Completer, Completion, LoopId, Steps};
 
 use super::queue::{Job, Share};
-use super::source::submit;
+use super::source::Pool;
 use crate::op::{Begun, Label, pool_job};
 
 /// Runs `f` on the pool, and resumes in the poll phase with its result: Node's `napi_async_work`.
@@ -53,7 +53,7 @@ where
             return None;
         }
         let f = source::for_pool(f);
-        let begin = move |completer| submit(job(f, completer, |_| false), share);
+        let begin = move |completer| Pool::current().submit(job(f, completer, |_| false), share);
         Some(Completion::start(kind, site, Steps::One, begin))
     })
 }

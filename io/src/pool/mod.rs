@@ -12,5 +12,5 @@ mod source;
 pub use blocking::{Blocking, spawn_blocking};
 pub(crate) use blocking::{job, start};
 pub(crate) use queue::{Job, Share, run};
-pub(crate) use source::submit;
+pub(crate) use source::Pool;
 pub use source::{DEFAULT_POOL, LARGEST_POOL, set_pool_size};
