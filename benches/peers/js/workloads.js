@@ -122,6 +122,7 @@ function turn() {
 
 /** @type {Record<string, () => Promise<number[]>>} */
 const workloads = {
+  ...require('./programs.js')(cpuCost),
   spawn: () =>
     cpuCost(2_000_000, async () => {
       const task = async () => {

@@ -106,6 +106,16 @@ workloads! {
     "context" on JS => [("", "ns")];
     "set_immediate" on JS => [("", "ns")];
     "refresh" on JS => [("", "ns")];
+    "doxbee_async" on JS => [("", "ns")];
+    "doxbee_then" on JS => [("", "ns")];
+    "context_handlers" on JS => [("", "ns")];
+    "context_awaits" on JS => [("", "ns")];
+    "generator_stages" on JS => [("", "ns")];
+    "loader" on JS => [("", "ns")];
+    "axum" on TOKIO => [("", "µs"), ("99th percentile", "µs wall")];
+    "join_set" on TOKIO => [("10", "ns"), ("100,000", "ns")];
+    "aborting" on TOKIO => [("race", "ns"), ("10", "ns"), ("100,000", "ns")];
+    "sleep_reset" on TOKIO => [("10", "ns"), ("100,000", "ns")];
     "traced" on &[] => [("untraced", "ns"), ("with its file", "ns")];
     "random_durations" on TOKIO => [("10,000", "ns"), ("1,000,000", "ns")];
     "random_deadlines" on TOKIO => [("10,000", "ns"), ("1,000,000", "ns")];

@@ -1,10 +1,12 @@
 //! Runs each workload on each runtime, one process a sample, and prints one table. Linux only.
 
+mod app;
 mod callbacks;
 mod catalog;
 mod chart;
 mod measure;
 mod mirrored;
+mod programs;
 mod runtimes;
 mod sample;
 mod table;

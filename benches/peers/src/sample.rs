@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use crate::Result;
 use crate::catalog::{Peer, Workload};
-use crate::measure::{cpu_time_of, stay_on_one_core};
+use crate::measure::{cpu_time_of, percentile, stay_on_one_core};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/js/workloads.js");
 const ECHOES: usize = 40_000;
@@ -28,6 +28,7 @@ pub fn take(peer: &Peer, variant: &str, workload: &Workload) -> Result<Vec<f64>>
         "echo1" => on_one_core(|| echo(&Server::start(command)?, 1))?,
         "echo100" => on_one_core(|| echo(&Server::start(command)?, 100))?,
         "http" => on_one_core(|| http(&Server::start(command)?))?,
+        "axum" => app(&Server::start(command)?)?,
         _ => {
             let output = command.stderr(Stdio::inherit()).output()?;
             if !output.status.success() {
@@ -94,6 +95,16 @@ fn echo(server: &Server, connections: usize) -> Result<f64> {
         }
         Ok(ECHOES)
     })
+}
+
+/// The server's CPU time for a request, and the 99th percentile of the client's waits.
+fn app(server: &Server) -> Result<Vec<f64>> {
+    let mut waits = Vec::new();
+    let cost = server.cost(|| {
+        waits = crate::app::load(server.port)?;
+        Ok(waits.len())
+    })?;
+    Ok(vec![cost, percentile(&waits, 99)])
 }
 
 fn http(server: &Server) -> Result<f64> {

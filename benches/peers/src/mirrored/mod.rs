@@ -12,21 +12,43 @@ type Job = Box<dyn FnOnce() + Send>;
 
 #[path = "."]
 pub mod on_nodeloop {
+    mod cancelling;
     mod files;
     mod processes;
     mod scheduling;
     mod sockets;
 
+    use std::{pin::Pin, time::Instant};
+
     use futures::{AsyncReadExt, AsyncWriteExt, StreamExt};
-    use nodeloop::{fs, immediate, io, net, process, signal, sleep, sleep_until, spawn};
+    use nodeloop::{JoinSet, fs, immediate, io, net, process, signal, sleep, sleep_until, spawn};
 
     pub async fn run(name: &str) -> Option<Vec<f64>> {
         let figures = files::run(name).await.or(processes::run(name).await);
+        let figures = figures.or(cancelling::run(name).await);
         figures.or(scheduling::run(name).await).or(sockets::run(name).await)
     }
 
     async fn next_entry(entries: &mut fs::ReadDir) -> Option<fs::DirEntry> {
         entries.next().await.map(Result::unwrap)
+    }
+
+    fn reset(timer: Pin<&mut nodeloop::Sleep>, deadline: Instant) {
+        timer.get_mut().reset(deadline);
+    }
+
+    #[derive(Clone)]
+    struct Signal(nodeloop::AbortSignal);
+
+    impl Signal {
+        async fn finishes(&self, work: impl Future<Output = ()>) -> bool {
+            self.0.race(work).await.is_ok()
+        }
+    }
+
+    fn abortable() -> (Signal, impl FnOnce()) {
+        let controller = nodeloop::AbortController::new();
+        (Signal(controller.signal()), move || controller.abort())
     }
 
     fn poster() -> impl Fn(super::Job) + Send {
@@ -42,19 +64,23 @@ pub mod on_nodeloop {
 
 #[path = "."]
 pub mod on_tokio {
+    mod cancelling;
     mod files;
     mod processes;
     mod scheduling;
     mod sockets;
 
+    use std::{pin::Pin, time::Instant};
+
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tokio::signal::unix::{SignalKind, signal};
-    use tokio::task::{spawn_local as spawn, yield_now as immediate};
+    use tokio::task::{JoinSet, spawn_local as spawn, yield_now as immediate};
     use tokio::time::sleep;
     use tokio::{fs, io, net, process};
 
     pub async fn run(name: &str) -> Option<Vec<f64>> {
         let figures = files::run(name).await.or(processes::run(name).await);
+        let figures = figures.or(cancelling::run(name).await);
         figures.or(scheduling::run(name).await).or(sockets::run(name).await)
     }
 
@@ -64,6 +90,24 @@ pub mod on_tokio {
 
     fn sleep_until(deadline: std::time::Instant) -> tokio::time::Sleep {
         tokio::time::sleep_until(deadline.into())
+    }
+
+    fn reset(timer: Pin<&mut tokio::time::Sleep>, deadline: Instant) {
+        timer.reset(deadline.into());
+    }
+
+    #[derive(Clone)]
+    struct Signal(tokio_util::sync::CancellationToken);
+
+    impl Signal {
+        async fn finishes(&self, work: impl Future<Output = ()>) -> bool {
+            self.0.run_until_cancelled(work).await.is_some()
+        }
+    }
+
+    fn abortable() -> (Signal, impl FnOnce()) {
+        let token = tokio_util::sync::CancellationToken::new();
+        (Signal(token.clone()), move || token.cancel())
     }
 
     fn poster() -> impl Fn(super::Job) + Send {

@@ -29,10 +29,12 @@ pub fn run(workload: &str) -> crate::Result<()> {
             }
         }
         report(match workload {
+            "axum" => return Ok(crate::app::on_nodeloop().await?),
             "client" => Some(tokio_client().await),
             _ => on_nodeloop::run(workload)
                 .await
                 .or(crate::callbacks::run(workload).await)
+                .or(crate::programs::run(workload).await)
                 .or(crate::workloads::run::<Nodeloop>(workload).await),
         })
     })

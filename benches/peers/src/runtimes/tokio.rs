@@ -22,7 +22,7 @@ pub fn run(workload: &str, local_set: bool) -> crate::Result<()> {
     let mut builder = Builder::new_current_thread();
     builder.enable_time().max_blocking_threads(POOL_THREADS);
     // tokio is quicker without its I/O driver, so it has that only when it needs it.
-    if ["socket", "echo", "http", "child", "client", "signal"]
+    if ["socket", "echo", "http", "axum", "child", "client", "signal"]
         .iter()
         .any(|word| workload.contains(word))
     {
@@ -37,6 +37,7 @@ pub fn run(workload: &str, local_set: bool) -> crate::Result<()> {
             }
         }
         report(match workload {
+            "axum" => return Ok(crate::app::on_tokio().await?),
             "client" => Some(tokio_client().await),
             _ => on_tokio::run(workload).await.or(crate::workloads::run::<Tokio>(workload).await),
         })
