@@ -11,6 +11,9 @@ mkdir -p "$copy"
 git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents --target-directory "$copy"
 cd "$copy"
 
+# macOS allows a process only this many descriptors.
+ulimit -S -n 256
+
 # The usual target directory has the dependencies already.
 CARGO_TARGET_DIR=$repository/target cargo test --workspace --quiet
 

@@ -161,6 +161,9 @@ fn out_of_descriptors_is_an_error_that_timers_and_the_listener_outlast() {
             };
             timeout(ms(20), retry_at_once).await.unwrap_err();
             drop(hoard);
+            // This system closes a connection for which it has no descriptor.
+            #[cfg(target_vendor = "apple")]
+            let client = (client, std::net::TcpStream::connect(address).unwrap()).1;
             assert_eq!(listener.accept().await.unwrap().1, client.local_addr().unwrap());
         });
     });

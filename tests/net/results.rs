@@ -25,6 +25,10 @@ async fn answers_that_came_in_time_do_not_time_out_behind_a_slow_consumer() {
     let ask = |_| {
         let (mut stream, mut peer) = pair();
         peer.write_all(b"x").unwrap();
+        // Only Linux delivers on loopback before the write returns.
+        while socket2::SockRef::from(&stream).peek(&mut [std::mem::MaybeUninit::uninit()]).is_err()
+        {
+        }
         timeout(ms(50), async move { (stream.read(&mut [0]).await.unwrap(), peer).0 })
     };
     let answers = stream::iter(0..5).map(ask).buffer_unordered(5);
@@ -78,7 +82,7 @@ async fn a_connect_goes_on_while_nobody_polls_it() -> io::Result<()> {
 #[nodeloop::test(clock = "virtual")]
 async fn an_address_that_is_silent_for_250_ms_makes_way_for_the_next() -> io::Result<()> {
     // Linux ignores a connection for which the backlog has no room.
-    let (full, silent) = refusing_port();
+    let (full, silent) = bound();
     full.listen(0)?;
     let _waiting = std::net::TcpStream::connect(silent)?;
     let ((_listener, address), began) = (listen(), nodeloop::now());

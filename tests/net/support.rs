@@ -22,12 +22,20 @@ pub fn listen() -> (TcpListener, SocketAddr) {
     (listener, address)
 }
 
-/// A port that is ours while the socket lives, and on which nobody listens.
-pub fn refusing_port() -> (Socket, SocketAddr) {
+/// A socket that has a port, and does not listen yet.
+pub fn bound() -> (Socket, SocketAddr) {
     let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
     socket.bind(&any_port().into()).unwrap();
     let address = socket.local_addr().unwrap().as_socket().unwrap();
     (socket, address)
+}
+
+/// A port that is ours while the sockets live, and that refuses connections. It is the near end of a
+/// connection, since on macOS a port that is only bound ignores them.
+pub fn refusing_port() -> (impl Sized, SocketAddr) {
+    let ((near, address), far) = (bound(), std::net::TcpListener::bind(any_port()).unwrap());
+    near.connect(&far.local_addr().unwrap().into()).unwrap();
+    ((near, far), address)
 }
 
 /// A stream on the loop, and a blocking peer.

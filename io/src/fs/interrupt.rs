@@ -50,11 +50,12 @@ impl Interruptible {
     }
 
     fn wait(&self, file: &File) -> io::Result<()> {
-        use rustix::event::{PollFd, PollFlags, poll};
+        use crate::sys::{Direction::Read, descriptor, which_are_ready};
 
-        let mut both = [PollFd::new(file, PollFlags::IN), PollFd::new(&self.0, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut both, None))?;
-        if both[1].revents().is_empty() { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+        match which_are_ready([(descriptor(file), Read), (descriptor(&self.0), Read)], None)? {
+            [_, true] => Err(io::ErrorKind::Interrupted.into()),
+            [_, false] => Ok(()),
+        }
     }
 }
 

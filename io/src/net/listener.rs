@@ -23,7 +23,8 @@ macro_rules! listener {
                 ///
                 /// # Errors
                 /// An error leaves the listener usable. If the process is out of descriptors, the
-                /// connection stays in the backlog and the error repeats, once in each turn.
+                /// connection stays in the backlog and the error repeats, once in each turn. macOS
+                /// closes that connection instead.
                 #[doc(alias = "connection")]
                 #[track_caller]
                 pub fn accept(&self) -> impl FusedFuture<Output = io::Result<($stream, $address)>> {

@@ -11,7 +11,7 @@ use std::task::{Context, Poll};
 use crate::reactor::{IoWait, Registration};
 use crate::sys::file::Inherited;
 use crate::sys::mode::without_blocking;
-use crate::sys::{Direction, check_ready};
+use crate::sys::{Direction, check_ready, check_watchable};
 
 pub struct Polled {
     /// It is a terminal, or is also an output. Making it non-blocking even for one call could fail
@@ -32,6 +32,9 @@ impl Polled {
             _ if stdin.is_terminal() => true,
             _ => return Ok(None),
         };
+        if check_watchable(stdin.as_fd()).is_err() {
+            return Ok(None);
+        }
         // SAFETY: std takes descriptor 0 to be open for the life of the process.
         let watched = unsafe { registration.watch(stdin.as_fd()) };
         Ok(watched.ok().map(|()| Polled { is_shared, has_end: Cell::new(false) }))

@@ -57,12 +57,15 @@ impl<T: Pollable> Async<T> {
     /// it gets its mode back when the last `Async` of one is gone, or when the process exits.
     ///
     /// # Errors
-    /// If the system cannot poll it, as Linux cannot a regular file, or refuses the loop a poller.
+    /// If the system refuses the loop a poller, or cannot poll the descriptor. Linux cannot poll a regular file, and
+    /// macOS cannot poll `/dev/tty` or the reading end of a named FIFO. An [`fs::File`](crate::fs::File) takes those.
     ///
     /// # Panics
     /// On a thread with no loop.
     #[track_caller]
     pub fn new(io: T) -> io::Result<Self> {
+        #[cfg(unix)]
+        crate::sys::check_watchable(io.as_fd())?;
         #[cfg(unix)]
         let mode = crate::sys::mode::RestoreMode::for_file(io.as_fd())?;
         Ok(Async {

@@ -16,7 +16,7 @@ pub mod signal_pipe;
 mod thread;
 
 pub use bytes::into_bytes;
-#[cfg(unix)]
-pub use descriptor::wait_until_ready;
 pub use descriptor::{Descriptor, Direction, Event, MESSAGES, Pollable, check_ready, descriptor};
+#[cfg(unix)]
+pub use descriptor::{check_watchable, wait_until_ready, which_are_ready};
 pub use thread::{lock, spawn_helper};
