@@ -34,3 +34,9 @@ use_oldest_rust() {
     conda_env rust-1.85 rust=1.85.1 rust-src rust-std-aarch64-apple-darwin rust-std-x86_64-pc-windows-msvc
     export PATH=$TOOLS/rust-1.85/bin:$PATH CARGO_TARGET_DIR=$PWD/target/oldest
 }
+
+# use_javascript_tools: puts Node 26, tsc, prettier and eslint first on PATH.
+use_javascript_tools() {
+    PATH=$(dirname "$(node_path 26)"):$PWD/.ci/javascript/node_modules/.bin:$PATH
+    npm install --prefix .ci/javascript --no-package-lock --no-audit --no-fund --silent
+}

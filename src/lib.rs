@@ -42,6 +42,9 @@
 //! stay on their loop's thread. Timers, files, sockets and handles are `Send + Sync`, so that they fit
 //! libraries which ask for that, but their futures can only be polled on their loop's thread.
 
+#[cfg(all(feature = "io", target_family = "wasm"))]
+compile_error!("nodeloop has no I/O on WebAssembly: depend on it with `default-features = false`");
+
 mod abort;
 mod builder;
 pub mod diagnostics;

@@ -27,3 +27,6 @@ built=$CARGO_TARGET_DIR/wasm32-unknown-unknown/debug
 "$CARGO_TARGET_DIR/debug/bindgen" "$built/nodeloop_example_browser.wasm" examples/browser/pkg
 WASI_MODULE=$CARGO_TARGET_DIR/wasm32-wasip1/debug/nodeloop-wasm-tests.wasm BROWSER_MODULE=$built/pkg/nodeloop_wasm_tests \
     "$node" --test tests/wasm/check.mjs
+
+use_javascript_tools
+tsc --noEmit --allowJs --checkJs --strict --target esnext --module nodenext --lib esnext,dom examples/browser/page.mjs

@@ -19,7 +19,6 @@ pub mod io;
 pub mod net;
 mod op;
 mod pool;
-#[cfg(unix)]
 pub mod process;
 mod reactor;
 pub mod signal;

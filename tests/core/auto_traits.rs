@@ -1,5 +1,7 @@
 //! What is `Send + Sync`. This file is a test by compiling.
 
+#![allow(dead_code, reason = "older compilers do not count a use in an unnamed constant")]
+
 use std::rc::Rc;
 
 use nodeloop::{AbortController, AbortListener, AbortSignal, JoinSet, Race, Scope};

@@ -111,7 +111,14 @@ fn body(name: &str, function: &ItemFn, Options { krate, builder }: &Options) -> 
         ReturnType::Default => (quote!(()), quote!(output)),
         // `!` cannot be named as a type argument on stable Rust.
         ReturnType::Type(_, output) if matches!(**output, Type::Never(_)) => {
-            (quote!(::core::convert::Infallible), quote!(match output {}))
+            // Older compilers know that the call cannot return, and would warn of what follows it.
+            (
+                quote!(::core::convert::Infallible),
+                quote!(
+                    #[allow(unreachable_code)]
+                    match output {}
+                ),
+            )
         }
         // Nor can `impl Trait`, so then the type is inferred.
         ReturnType::Type(_, output) if is_opaque(quote!(#output)) => (quote!(_), quote!(output)),
