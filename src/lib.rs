@@ -1,8 +1,8 @@
 //! A single-threaded executor for Rust futures that runs things in the order Node.js does: timers,
 //! pending, idle and prepare, poll, check, close, with ticks and microtasks between callbacks.
 //!
-//! Code after an `.await` runs where Node would run the callback, and an operation takes its place
-//! in line when it is called.
+//! Code after an `.await` runs where Node would run the callback, and an operation is scheduled when
+//! it is called, not when it is first polled.
 //!
 //! ```
 //! use nodeloop::{Phase, fs, immediate, phase, sleep};

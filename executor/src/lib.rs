@@ -22,7 +22,7 @@
 //! |---|---|
 //! | callback | One call of a user's closure, or one poll of a task |
 //! | turn | One round of the phases |
-//! | op | Something that waits its turn: a timer, an immediate, a read, a pool job's result |
+//! | op | Something that is waited for: a timer, an immediate, a read, a pool job's result |
 //! | arm | Promise that an op will be fired |
 //! | fire | Run an op's callback, or poll the task that awaits it |
 //! | source | What decides when armed ops fire: the timers, the reactor |
@@ -34,6 +34,8 @@
 //! | background task | A task with `set_ref(false)`, which holds nothing. Any other is in the *foreground* |
 //! | wrapper | Another crate's future that polls ours with a waker of its own, such as `FuturesUnordered` |
 //! | kept waker | A clone of a task's waker that another crate has, such as a channel |
+//! | hand over | Of a function of `state`: return a closure or a waker, for the caller to run or drop |
+//! | site | The line of source that made something |
 //! | halt | Decide that the loop ends, so that no further callback runs |
 //! | host | A program that drives a `Loop` from a loop of its own |
 

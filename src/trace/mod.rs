@@ -156,7 +156,7 @@ pub fn note(line: impl Display) {
 /// nodeloop::block_on(async {
 ///     if let Some(rejected) = moment() {
 ///         nodeloop::immediate().await;
-///         let site = Site { file: "app.js".into(), line: 7 };
+///         let site = Site::new("app.js", 7);
 ///         nodeloop::trace::note_from("Uncaught Error", Some(site), rejected);
 ///     }
 /// });

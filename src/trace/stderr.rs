@@ -86,7 +86,7 @@ impl Observer for StderrTrace {
             Event::Renamed(callback @ Callback { number, phase, .. }) => {
                 self.say(format_args!("  {phase:<7}   #{number} is {}", describe(callback)));
             }
-            Event::End { callback, ran, threw } if threw || ran >= NOTABLE => {
+            Event::End { callback, ran, threw, .. } if threw || ran >= NOTABLE => {
                 let (number, phase) = (callback.number, callback.phase);
                 let verb = if threw { "panicked after" } else { "ran for" };
                 self.say(format_args!("  {phase:<7} #{number} {verb} {}", millis(ran)));

@@ -84,7 +84,7 @@ fn the_keyboard_steps_through_callbacks_and_follows_their_links() {
 #[ignore = "needs Chromium"]
 fn names_files_and_output_stay_text() {
     let page = page(1000, async |log| {
-        let site = || Site { file: AWKWARD.into(), line: 1 };
+        let site = || Site::new(AWKWARD, 1);
         attribute(AWKWARD, site, || set_immediate(log.later(AWKWARD)));
     });
     let view = &browse(&page, &["End"])[1];

@@ -11,7 +11,10 @@ import { text } from 'node:stream/consumers';
 import { test } from 'node:test';
 
 const here = import.meta.dirname;
-const files = { wasi: String(process.env.WASI_MODULE), browser: String(process.env.BROWSER_MODULE) };
+const files = {
+  wasi: String(process.env.WASI_MODULE),
+  browser: String(process.env.BROWSER_MODULE),
+};
 
 /**
  * @param {keyof typeof files} target

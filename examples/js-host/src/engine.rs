@@ -72,13 +72,13 @@ impl Script {
     fn top(&self) -> Site {
         let path = Path::new(&self.argv[0]);
         let path = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
-        Site { file: path.to_string_lossy().into_owned().into(), line: 1 }
+        Site::new(path.to_string_lossy().into_owned(), 1)
     }
 }
 
 /// A file and a line, as JavaScript has them.
 pub fn site_at(List((file, line)): List<(String, u32)>) -> Site {
-    Site { file: file.into(), line }
+    Site::new(file, line)
 }
 
 /// The payload of an uncaught exception. Its value is not `Send`, and waits in [`Engine::thrown`].

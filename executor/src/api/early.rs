@@ -1,6 +1,6 @@
 //! Futures made before their loop, as in `block_on(sleep(d))`.
 //!
-//! Such a future holds `LoopId::EARLY` and an index into this table. It takes its place when the
+//! Such a future holds `LoopId::EARLY` and an index into this table. It is scheduled when the
 //! thread that made it next starts a loop, or when another loop polls it first. Pool jobs do not come
 //! here, since they must not run in a loop that has nothing to do with them: see `io/src/op/begun.rs`.
 
@@ -38,6 +38,7 @@ struct Early {
 struct Table {
     /// Indexes rise, so this is in call order.
     entries: BTreeMap<u32, Early>,
+    /// The index of the next entry.
     next: u32,
 }
 
@@ -58,7 +59,7 @@ pub(crate) fn defer(start: Start, becomes: Becomes) -> u32 {
     index
 }
 
-/// The slow path of a poll: returns the key of an early future, and panics for any other stranger.
+/// The slow path of a poll: returns the key of an early future, and panics for a future of another loop.
 #[cold]
 #[track_caller]
 pub(crate) fn claim(home: LoopId, index: u32) -> (LoopId, u64) {

@@ -328,6 +328,15 @@ impl Drop for Loop {
 }
 
 /// Stops a [`Loop`] from a callback or another thread. It does not hold the loop.
+///
+/// ```
+/// use nodeloop::{Builder, set_interval};
+///
+/// let guest = Builder::new().build();
+/// let stopper = guest.stopper();
+/// guest.enter(|| set_interval(std::time::Duration::from_millis(1), move || stopper.stop()));
+/// assert!(guest.run(), "it has stopped, although the interval holds it");
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Stopper(LoopId);
 

@@ -1,4 +1,17 @@
 //! Hooks for a program that runs another language's engine on the loop.
+//!
+//! A [`DrainHook`] gives the engine's promise jobs their place. The functions pass on its exceptions and its exit.
+//!
+//! ```
+//! use nodeloop::{host, on_uncaught, set_immediate, testing::Log};
+//!
+//! let seen = Log::record(async |log| {
+//!     // What a host does when a script's callback has thrown.
+//!     set_immediate(|| host::throw(Box::new("TypeError")));
+//!     on_uncaught(move |error| log.push(error));
+//! });
+//! assert_eq!(seen, ["TypeError"]);
+//! ```
 
 use std::any::Any;
 use std::rc::Rc;

@@ -18,7 +18,7 @@ static QUEUE_IN: Kind = Kind::new("queue_in");
 
 /// Resumes in the next check phase: `setImmediate`.
 ///
-/// It takes its place in line now, and holds the loop. Dropping it cancels it.
+/// It is queued by this call, not by its first poll, and holds the loop. Dropping it cancels it.
 ///
 /// ```
 /// use nodeloop::{Phase, immediate, phase};
@@ -42,6 +42,17 @@ pub fn immediate() -> Immediate {
 ///
 /// It holds the loop until then. Dropping the handle does not cancel it.
 ///
+/// ```
+/// use nodeloop::{set_immediate, testing::Log};
+///
+/// let order = Log::record(async |log| {
+///     set_immediate(log.later("immediate"));
+///     set_immediate(log.later("never")).clear();
+///     log.push("script");
+/// });
+/// assert_eq!(order, ["script", "immediate"]);
+/// ```
+///
 /// # Panics
 /// On a thread with no loop.
 #[doc(alias = "setImmediate")]
@@ -54,6 +65,15 @@ pub fn set_immediate(f: impl FnOnce() + 'static) -> ImmediateHandle {
 
 /// Like [`immediate`], but resumes in the next pass of `phase`. Only Node's native code can do so.
 ///
+/// ```
+/// use nodeloop::{Phase, phase, yield_to};
+///
+/// nodeloop::block_on(async {
+///     yield_to(Phase::Close).await;
+///     assert_eq!(phase(), Phase::Close);
+/// });
+/// ```
+///
 /// # Panics
 /// If `phase` is `Main` or `Timers`, which have no queue; the future, as that of `immediate`.
 #[track_caller]
@@ -63,6 +83,16 @@ pub fn yield_to(phase: Phase) -> Immediate {
 }
 
 /// Like [`set_immediate`], but runs `f` in the next pass of `phase`.
+///
+/// ```
+/// use nodeloop::{Phase, queue_in, testing::Log};
+///
+/// let order = Log::record(async |log| {
+///     queue_in(Phase::Close, log.later("close"));
+///     queue_in(Phase::Prepare, log.later("prepare"));
+/// });
+/// assert_eq!(order, ["prepare", "close"]);
+/// ```
 ///
 /// # Panics
 /// If `phase` is `Main` or `Timers`, which have no queue, or on a thread with no loop.

@@ -9,6 +9,16 @@ use crate::state::loop_for;
 
 /// The phase in which the calling code runs. Node has no way to ask.
 ///
+/// ```
+/// use nodeloop::{Phase, immediate, phase};
+///
+/// nodeloop::block_on(async {
+///     assert_eq!(phase(), Phase::Main);
+///     immediate().await;
+///     assert_eq!(phase(), Phase::Check);
+/// });
+/// ```
+///
 /// # Panics
 /// On a thread with no loop.
 #[inline]
@@ -39,9 +49,19 @@ impl fmt::Display for ActiveResources {
 
 /// Lists what holds the loop, and the line that made each: `process.getActiveResourcesInfo()`.
 ///
+/// ```
+/// nodeloop::block_on(async {
+///     nodeloop::set_immediate(|| {});
+///     let resources = nodeloop::active_resources();
+///     assert!(resources.holding.iter().any(|it| it.kind == "set_immediate"));
+///     println!("{resources}");
+/// });
+/// ```
+///
 /// # Panics
 /// On a thread with no loop.
 #[doc(alias = "getActiveResourcesInfo")]
+#[must_use]
 #[track_caller]
 pub fn active_resources() -> ActiveResources {
     let (holding, tasks) = hold::list_resources(loop_for("active_resources"));

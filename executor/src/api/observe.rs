@@ -1,4 +1,25 @@
 //! Watching the loop: every turn, phase and callback. With no observer, each costs one branch.
+//!
+//! ```
+//! use nodeloop::observe::{Event, Observer, add_observer};
+//! use nodeloop::testing::Log;
+//!
+//! struct Names(Log);
+//!
+//! impl Observer for Names {
+//!     fn event(&self, _now: std::time::Duration, event: Event<'_>) {
+//!         if let Event::Begin(callback) = event {
+//!             self.0.push(format!("{} in {}", callback.kind, callback.phase));
+//!         }
+//!     }
+//! }
+//!
+//! let seen = Log::record(async |log| {
+//!     add_observer(std::rc::Rc::new(Names(log)));
+//!     nodeloop::set_immediate(|| nodeloop::queue_tick(|| {}));
+//! });
+//! assert_eq!(seen, ["set_immediate in check", "tick in check"]);
+//! ```
 
 use std::rc::Rc;
 

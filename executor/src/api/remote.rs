@@ -22,6 +22,21 @@ static REMOTE: Kind = Kind::new("Remote").on_cancel(|_| {});
 /// Holds the loop until it is dropped, on any thread, like a referenced handle in Node.
 ///
 /// Use it while callbacks or promises wait for something that the loop cannot see.
+///
+/// ```
+/// use nodeloop::{KeepAlive, set_timeout, testing::Log};
+///
+/// let seen = Log::record(async |log| {
+///     // Alone, this timer would not hold the loop, and so would never fire.
+///     let (guard, fired) = (KeepAlive::new(), log.later("fired"));
+///     let timer = set_timeout(std::time::Duration::from_secs(1), move || {
+///         fired();
+///         drop(guard);
+///     });
+///     timer.set_ref(false);
+/// });
+/// assert_eq!(seen, ["fired"]);
+/// ```
 #[derive(Debug)]
 #[must_use = "the loop is held only while the guard lives"]
 pub struct KeepAlive {
@@ -61,8 +76,10 @@ impl Default for KeepAlive {
 #[derive(Clone)]
 pub struct Remote(Arc<Link>);
 
+/// What the clones of a `Remote` share.
 struct Link {
     door: Door,
+    /// An op that never fires, and is there only to hold the loop. An unreferenced remote has none.
     hold: Option<Op>,
     /// Its key among the loop's `Makers`, unless it was made in the empty context.
     maker: Option<u64>,

@@ -131,13 +131,23 @@ type Inner<T> = FallibleTask<Outcome<T>>;
 /// Its waiter resumes in a microtask once the task has ended, or at once if it already has.
 /// Dropping the handle detaches the task.
 ///
+/// ```
+/// use nodeloop::{sleep, spawn};
+///
+/// nodeloop::block_on(async {
+///     let (quick, endless) = (spawn(async { "done" }), spawn(sleep(std::time::Duration::MAX)));
+///     assert_eq!(quick.await, "done");
+///     endless.abort();
+/// });
+/// ```
+///
 /// # Panics
 /// Awaiting the handle raises the task's panic, and dropping it makes that panic uncaught. It also
 /// panics if the task was aborted, or is unfinished, and its loop has ended or is on another thread.
 pub struct JoinHandle<T> {
     /// `None` once the result has been taken.
     task: Option<Inner<T>>,
-    /// Detaches the task. It is a pointer because that needs `T: 'static`, which `Drop` cannot ask.
+    /// Detaches the task. That needs `T: 'static`, a bound that `Drop` may not add, so `new` stores the function.
     detach: fn(Inner<T>),
     home: LoopId,
     id: TaskId,
@@ -304,6 +314,7 @@ impl<T> fmt::Debug for JoinHandle<T> {
 pub struct AbortHandle {
     home: LoopId,
     id: TaskId,
+    /// Tells the loop that another thread may reach it, so that it does not take main for stuck.
     _door: Option<Arc<Door>>,
 }
 

@@ -20,6 +20,17 @@ use crate::state::{Core, current, has_loop, loop_for};
 ///
 /// It keeps the current phase. Ticks that keep queueing ticks starve the loop, as in Node.
 ///
+/// ```
+/// use nodeloop::{queue_microtask, queue_tick, testing::Log};
+///
+/// let order = Log::record(async |log| {
+///     queue_microtask(log.later("microtask"));
+///     queue_tick(log.later("tick"));
+///     log.push("script");
+/// });
+/// assert_eq!(order, ["script", "tick", "microtask"]);
+/// ```
+///
 /// # Panics
 /// On a thread with no loop.
 #[doc(alias = "nextTick")]
@@ -34,6 +45,16 @@ pub fn queue_tick(f: impl FnOnce() + 'static) {
 /// Runs `f` once the current callback and its ticks have run: `queueMicrotask`.
 ///
 /// It keeps the current phase. Microtasks that keep queueing more starve the loop, as in Node.
+///
+/// ```
+/// use nodeloop::{queue_microtask, set_immediate, testing::Log};
+///
+/// let order = Log::record(async |log| {
+///     set_immediate(log.later("immediate"));
+///     queue_microtask(log.later("microtask"));
+/// });
+/// assert_eq!(order, ["microtask", "immediate"]);
+/// ```
 ///
 /// # Panics
 /// On a thread with no loop.
@@ -57,7 +78,7 @@ pub fn queue_microtask_in(context: AsyncContext, f: impl FnOnce() + 'static) {
 
 /// Resumes where a [`queue_tick`] callback would run: `process.nextTick`.
 ///
-/// It takes its place in line now, and dropping it cancels it.
+/// It is queued by this call, not by its first poll. Dropping it cancels it.
 ///
 /// ```
 /// use nodeloop::{next_tick, queue_microtask};
@@ -83,7 +104,16 @@ pub fn next_tick() -> NextTick {
 
 /// Resumes where a [`queue_microtask`] callback would run: JavaScript's `await null`.
 ///
-/// It takes its place in line now, and dropping it cancels it.
+/// It is queued by this call, not by its first poll. Dropping it cancels it.
+///
+/// ```
+/// let order = nodeloop::testing::Log::record(async |log| {
+///     nodeloop::queue_microtask(log.later("queued earlier"));
+///     nodeloop::microtask().await;
+///     log.push("main again");
+/// });
+/// assert_eq!(order, ["queued earlier", "main again"]);
+/// ```
 ///
 /// # Panics
 /// The future panics if it is polled on another thread, or after its loop has ended.
@@ -98,9 +128,10 @@ fn enqueue(core: &Core, queue: DrainQueue, item: Item, site: Caller) -> u64 {
     core.queue_item(queue, item, queue.name(), site)
 }
 
-/// A future's place in one of the two queues.
+/// A future's place in one of the two queues. The future is ready once the queue has passed that place.
 #[derive(Debug)]
 struct Place {
+    /// Its loop, or `LoopId::EARLY` if it was made before one. Then `place` is an index into `early`'s table.
     home: LoopId,
     /// Its number in the queue, or `FINISHED`.
     place: u64,

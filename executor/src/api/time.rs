@@ -15,6 +15,17 @@ use crate::state::{current, has_loop, loop_for};
 /// The time on the loop's clock, real or virtual; with no loop, the real time.
 ///
 /// It is Node's `performance.now()`.
+///
+/// ```
+/// use nodeloop::{Builder, Clock, now, sleep};
+///
+/// let hour = std::time::Duration::from_secs(3600);
+/// Builder::new().clock(Clock::Virtual).block_on(async {
+///     let began = now();
+///     sleep(hour).await;
+///     assert_eq!(now() - began, hour);
+/// });
+/// ```
 #[doc(alias = "performance.now")]
 pub fn now() -> Instant {
     let core = current();
@@ -37,6 +48,18 @@ pub fn idle_time() -> Duration {
 /// Blocks the loop for `duration`, like `while (Date.now() < end) {}` in Node.
 ///
 /// On the virtual clock it moves the time and returns at once.
+///
+/// ```
+/// use nodeloop::testing::{Log, busy_wait};
+/// use std::time::Duration;
+///
+/// let order = Log::record(async |log| {
+///     nodeloop::set_immediate(log.later("immediate"));
+///     nodeloop::set_timeout(Duration::from_millis(5), log.later("timeout"));
+///     busy_wait(Duration::from_millis(10));
+/// });
+/// assert_eq!(order, ["timeout", "immediate"]);
+/// ```
 pub fn busy_wait(duration: Duration) {
     if has_loop() && current().clock.is_virtual() {
         catch_up(current());
@@ -66,6 +89,17 @@ pub struct ClockHold {
 ///
 /// While the guard lives, poll sleeps in real time and no timer comes due. The guard does not hold
 /// the loop, and does nothing on the real clock.
+///
+/// ```
+/// use nodeloop::{Builder, Clock, Phase, source, testing::hold_clock, timeout};
+///
+/// Builder::new().clock(Clock::Virtual).block_on(async {
+///     let _held = hold_clock();
+///     let (peer, answer) = source::completion(Phase::Poll);
+///     std::thread::spawn(|| peer.complete("in time"));
+///     assert_eq!(timeout(std::time::Duration::from_millis(1), answer).await, Ok("in time"));
+/// });
+/// ```
 #[track_caller]
 pub fn hold_clock() -> ClockHold {
     let _op = Op::start(&HOLD, |id| {
@@ -78,9 +112,23 @@ pub fn hold_clock() -> ClockHold {
 
 static IDLER: Kind = Kind::new("run_until_idle").on_cancel(|id| current().poll.remove_idler(id));
 
-/// Resumes in the poll phase once the loop would sleep with no pool job out. Time does not jump.
+/// Resumes in the poll phase once the loop has nothing left to do but wait, and no pool job is under way.
+/// The virtual clock does not jump for it.
 ///
 /// It holds the loop, and dropping it cancels it.
+///
+/// ```
+/// use nodeloop::{immediate, spawn, testing::run_until_idle};
+///
+/// nodeloop::block_on(async {
+///     let task = spawn(async {
+///         immediate().await;
+///         immediate().await;
+///     });
+///     run_until_idle().await;
+///     assert!(task.is_finished());
+/// });
+/// ```
 #[track_caller]
 pub fn until_idle() -> UntilIdle {
     let op = Op::start(&IDLER, |id| {

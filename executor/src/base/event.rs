@@ -63,6 +63,7 @@ pub enum Event<'a> {
     /// The running callback has learnt what it is, and has this kind and site from now on.
     Renamed(&'a Callback),
     /// It has returned.
+    #[non_exhaustive]
     End {
         /// The callback.
         callback: &'a Callback,

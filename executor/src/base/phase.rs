@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// A stop on the loop's round. Ticks and microtasks keep the phase of the callback before them.
+/// One of the stages of a turn of the loop, in their order. Ticks and microtasks keep the phase of the callback before them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
     /// Outside any turn: main's first poll, [`Loop::enter`](crate::Loop::enter), and the exit hooks.
@@ -42,9 +42,8 @@ impl Phase {
     }
 }
 
-/// The name in lower case, as Node's guide writes it.
 impl Phase {
-    /// Its name in lower case, as `Display` gives it.
+    /// Its name in lower case, as Node's guide writes it and `Display` gives it.
     pub fn name(self) -> &'static str {
         match self {
             Phase::Main => "main",
@@ -66,6 +65,20 @@ impl fmt::Display for Phase {
 }
 
 /// Which Node the loop follows.
+///
+/// ```
+/// use nodeloop::{Builder, Compat, queue_tick, set_immediate, testing::Log};
+///
+/// let order = |compat| {
+///     Log::record_with(Builder::new().compat(compat), async |log| {
+///         let tick = log.later("tick");
+///         set_immediate(|| queue_tick(tick));
+///         set_immediate(log.later("second immediate"));
+///     })
+/// };
+/// assert_eq!(order(Compat::Modern), ["tick", "second immediate"]);
+/// assert_eq!(order(Compat::Node10), ["second immediate", "tick"]);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Compat {
@@ -78,16 +91,26 @@ pub enum Compat {
 }
 
 /// The clock that a loop's timers follow.
+///
+/// ```
+/// use nodeloop::{Builder, Clock, sleep};
+///
+/// // This returns at once.
+/// Builder::new().clock(Clock::Virtual).block_on(sleep(std::time::Duration::from_secs(86_400)));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Clock {
     /// The system's monotonic clock.
     #[default]
     Real,
     /// A clock that makes a run repeatable, and takes no time to wait.
     ///
-    /// When the loop would sleep, it waits for the oldest pool job and delivers it; with none out,
-    /// the clock jumps to the next timer. After 1,000 turns with no wait it does the same, but moves
-    /// only 1 ms. Otherwise only `busy_wait` moves it. A job that has not ended after two
-    /// seconds of real time lets younger ones pass. One that waits for a timer is named on stderr.
+    /// Pool jobs take no time on it. So when the loop would sleep, it waits for the oldest job and
+    /// delivers that; only with no job under way does the clock jump to the next timer.
+    ///
+    /// A loop that never sleeps would stop time, so after 1,000 such turns the clock moves by 1 ms.
+    /// `busy_wait` moves it too. A job that has not ended after two seconds of real time lets younger
+    /// ones pass, and one that seems to wait for a timer is named on stderr.
     Virtual,
 }

@@ -8,11 +8,23 @@ pub(crate) type Caller = &'static std::panic::Location<'static>;
 
 /// A line of Rust, or of a hosted script.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Site {
     /// The file's path.
     pub file: Cow<'static, str>,
     /// The line, counted from 1.
     pub line: u32,
+}
+
+impl Site {
+    /// The line `line` of `file`.
+    ///
+    /// ```
+    /// assert_eq!(nodeloop::observe::Site::new("app.js", 7).to_string(), "app.js:7");
+    /// ```
+    pub fn new(file: impl Into<Cow<'static, str>>, line: u32) -> Self {
+        Site { file: file.into(), line }
+    }
 }
 
 impl From<Caller> for Site {

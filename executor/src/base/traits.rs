@@ -28,7 +28,8 @@ pub trait Source {
     /// Fires what is due. Called in its phase, once the deadline has come; a drain follows.
     fn run(&self, pass: &Pass<'_>);
 
-    /// Whether it may wake a task while none of its ops is armed. If so, main is never taken for stuck.
+    /// Whether it may wake a task while none of its ops is armed. If so, the loop can never tell that main
+    /// is stuck, so a source that only fires its ops should return false.
     fn acts_alone(&self) -> bool {
         true
     }
@@ -46,7 +47,7 @@ pub trait Source {
     fn close(&self) {}
 }
 
-/// How long a [`Reactor`] may wait.
+/// How long a [`Reactor`] may wait. A reactor could not guess at a new case, so there will be none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wait {
     /// Only look.

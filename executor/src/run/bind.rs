@@ -33,7 +33,8 @@ pub(crate) fn bind_to<F: FnOnce() + 'static>(context: AsyncContext, f: F) -> Sma
     }
 }
 
-/// It returns two words, which stay in registers; a `SmallFn` would go through memory on both paths.
+/// Boxes `f` with its context. A box is two words, which come back in registers. Returning a `SmallFn` would
+/// force the caller's usual path through memory too.
 #[cold]
 fn boxed(context: AsyncContext, f: impl FnOnce() + 'static) -> Box<dyn FnOnce()> {
     Box::new(move || call_in(&context, f))

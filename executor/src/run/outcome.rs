@@ -76,7 +76,8 @@ impl<T> Drop for Outcome<T> {
         match mem::replace(&mut self.0, State::Taken) {
             State::Value(value) if mem::needs_drop::<T>() => {
                 let core = current();
-                // A detached task's output is dropped here; what it wakes is no join.
+                // A detached task's output is dropped here, while wakes count as those of a `JoinHandle`.
+                // What its destructor wakes must not.
                 let cause = core.tasks.cause.replace(core.tasks.usual_cause());
                 guard::guarded(core, || drop(value));
                 core.tasks.cause.set(cause);

@@ -12,7 +12,7 @@ use crate::run::op::fire;
 use crate::run::virtual_time::read_clock;
 use crate::state::{Core, OBSERVED};
 
-/// Returns false if the phase was skipped, as one with nothing to run is unless there is an observer.
+/// Runs the phase. One that has nothing to run is skipped unless there is an observer, and then this returns false.
 #[inline(always)]
 pub(crate) fn run(core: &Core, phase: Phase) -> bool {
     let is_needed = core.phases.has_work(phase) || core.is(OBSERVED);

@@ -86,7 +86,7 @@ fn complete(core: &Core, Done { delivery, result }: Done) {
         op::fire(core, id);
     } else {
         // Not `queue_op`: for observers it is still the op that was scheduled when the work began.
-        core.ops.line_up(id, State::Queued);
+        core.ops.schedule(id, State::Queued);
         core.phases.push(phase, id);
     }
 }

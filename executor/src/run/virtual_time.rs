@@ -80,7 +80,7 @@ fn jump(core: &Core, deadline: Duration) -> bool {
     true
 }
 
-/// Waits for one job and lines up its result. Gives up if other work turns up first, because the job
+/// Waits for one job and queues its result. Gives up if other work turns up first, because the job
 /// may be waiting for that work. It may also be waiting for what a younger job brings, so after a
 /// while that one takes its place.
 fn await_job(core: &Core, number: u64, mut give_up: bool) -> bool {
@@ -112,7 +112,7 @@ fn await_job(core: &Core, number: u64, mut give_up: bool) -> bool {
     false
 }
 
-/// Lines up the results that the chooser picks, and says whether it picked any.
+/// Queues the results that the chooser picks, and says whether it picked any.
 fn ask_chooser(core: &Core, timeout: PollTimeout) -> Option<bool> {
     let (chooser, now) = (core.clock.chooser()?, core.clock.elapsed());
     let mut sleep = match timeout {

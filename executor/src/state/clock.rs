@@ -17,10 +17,12 @@ pub const LONGEST: Duration = Duration::from_secs(1 << 50);
 const END: Duration = Duration::from_secs(1 << 62);
 
 pub(crate) struct LoopClock {
-    /// The stopwatch began between the two instants. Each conversion takes the one that errs late.
+    /// When the loop began: the stopwatch, an `Instant` read just after it, and one read just before. Converting
+    /// between the two kinds of time uses whichever makes a timer late, so that none ever fires early.
     epoch: Cell<Option<(Stopwatch, Instant, Instant)>>,
     /// The virtual time; `None` on the real clock.
     frozen: Cell<Option<Duration>>,
+    /// How long the poll phase has slept, in all.
     idle: Cell<Duration>,
     /// How many guards of `hold_clock` live.
     holds: Cell<usize>,
@@ -90,7 +92,7 @@ impl LoopClock {
         }
     }
 
-    /// A quick test that spares most turns a reading. False tells nothing.
+    /// True if `time` is certainly still ahead, by a cheap and coarse clock. If false, it may be either.
     #[inline(always)]
     pub fn is_far_from(&self, time: Duration) -> bool {
         !self.is_virtual() && self.epoch().0.is_far_from(time)

@@ -15,8 +15,10 @@ pub(crate) enum Hooks {
     Done,
 }
 
-/// It is kept until the thread's next loop begins, so that `block_on` can read it after teardown.
+/// What is known of the loop's end. It is kept until the thread's next loop begins, so that `block_on`
+/// can read it after teardown.
 pub(crate) struct Ending {
+    /// Whether a program, a test or a library runs the loop, which decides what a failure ends.
     pub role: Cell<Role>,
     /// The code with which the loop was halted.
     pub halted_with: Cell<Option<i32>>,
@@ -34,13 +36,13 @@ pub(crate) struct Ending {
     pub quiet_since: Cell<Option<Instant>>,
     /// When main returned, if another library was catching the signals that end a program.
     pub unstoppable_since: Cell<Option<Instant>>,
-    /// One of those two may be set. It spares an ordinary turn looking at both.
+    /// False if neither of those two is set, so that an ordinary turn tests only this.
     pub is_timing: Cell<bool>,
     /// A loop gives one notice at most.
     pub has_given_notice: Cell<bool>,
     /// In a test: for how long, in real time, virtual time may pass for background work alone.
     pub grace: Cell<Option<Duration>>,
-    /// Since when it has done so, with no poll of main.
+    /// Since when virtual time has passed for background work alone, with no poll of main.
     pub deserted_since: Cell<Option<Instant>>,
 }
 

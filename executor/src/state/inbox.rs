@@ -50,6 +50,7 @@ const LENT: u8 = 3;
 /// `SeqCst` fence between each pair, one of them sees the other, so no wake is lost.
 pub(crate) struct Inbox {
     queue: ConcurrentQueue<Message>,
+    /// `AWAKE`, `ASLEEP`, `HOSTED` or `LENT`, which tells a sender whom to wake.
     state: AtomicU8,
     /// The next message has to wake the `sleeper` even if the loop is awake. That gives the inbox a place
     /// among the poller's events, as libuv's `uv_async_send` does.

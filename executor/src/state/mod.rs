@@ -58,14 +58,16 @@ pub(crate) const HALTED: u8 = 4;
 /// A drain hook is installed.
 pub(crate) const HOOKED: u8 = 8;
 
+/// All the state of one loop. A field with no comment here is explained in its type's file.
 pub(crate) struct Core {
     /// `LoopId::NONE` while the thread has no loop.
     pub id: Cell<LoopId>,
     /// False while a host has control, between turns.
     pub running: Cell<bool>,
-    /// Everything rare shares one byte, so that a callback pays one branch for all of it.
+    /// The four flags above. Each is rarely set, and in one byte a callback tests them all with one branch.
     flags: Cell<u8>,
     pub compat: Cell<Compat>,
+    /// The phase of the running callback, or of the last one during its drain.
     pub phase: Cell<Phase>,
     /// Counts drains, so that a task can tell how often it has been woken in this one.
     pub drain_number: Cell<u16>,
@@ -195,7 +197,7 @@ impl Core {
         }
     }
 
-    /// Puts a tick or a microtask in line, and returns its place.
+    /// Queues a tick or a microtask, and returns its place.
     #[inline(always)]
     pub fn queue_item(
         &self,
@@ -212,14 +214,14 @@ impl Core {
 
     #[inline(always)]
     pub fn arm_op(&self, id: OpId) {
-        let (kind, site) = self.ops.line_up(id, State::Waiting);
+        let (kind, site) = self.ops.schedule(id, State::Waiting);
         self.scheduled(|| Trigger::Op(id), kind.name, site);
         self.notify_host();
     }
 
     #[inline(always)]
     pub fn queue_op(&self, id: OpId, phase: Phase) {
-        let (kind, site) = self.ops.line_up(id, State::Queued);
+        let (kind, site) = self.ops.schedule(id, State::Queued);
         self.scheduled(|| Trigger::Op(id), kind.name, site);
         self.phases.push(phase, id);
         self.notify_host();
@@ -239,6 +241,7 @@ impl Core {
         self.ops.disown(id, task);
     }
 
+    /// Records for observers who has scheduled `trigger`, and when.
     #[inline(always)]
     fn scheduled(&self, trigger: impl FnOnce() -> Trigger, kind: &'static str, site: Caller) {
         if self.is(OBSERVED) {

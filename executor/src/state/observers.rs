@@ -24,6 +24,7 @@ pub(crate) enum Trigger {
     Foreign(&'static str, Option<Site>),
 }
 
+/// Where a scheduled callback came from.
 pub(crate) struct Origin {
     pub kind: &'static str,
     pub site: Option<Site>,
@@ -37,13 +38,14 @@ type Label = (&'static str, Site);
 
 pub(crate) struct Observers {
     list: RefCell<Vec<Rc<dyn Observer>>>,
-    /// By the op's index.
+    /// The origin of each scheduled op, by the op's index.
     ops: RefCell<Vec<Option<Origin>>>,
     /// For each queue of the drain, its places and their origins, in order.
     items: [RefCell<VecDeque<(u64, Origin)>>; 2],
     /// The callbacks that are running. There are two only when `exit` runs its hooks.
     running: RefCell<Vec<Callback>>,
     label: RefCell<Option<Label>>,
+    /// How many callbacks have begun.
     count: Cell<u64>,
 }
 

@@ -185,7 +185,7 @@ impl Ops {
     pub fn insert(&self, kind: &'static Kind, site: Caller, action: Option<Action>) -> OpId {
         let (task, fired, state, referenced) = (TaskKey::NONE, 0, State::Idle, true);
         let (flags, generation) = (OWNED, 0);
-        // With no destructor it stays in registers.
+        // A value with a destructor is spilled to the stack in case of a panic. This one stays in registers.
         let action = ManuallyDrop::new(action);
         let blank = || OpEntry {
             task,
@@ -202,7 +202,7 @@ impl Ops {
         let (index, entry) = table.entries.claim(blank);
         (entry.task, entry.kind, entry.site, entry.fired) = (task, kind, site, fired);
         (entry.state, entry.referenced) = (state, referenced);
-        // These two say which of the search's lists have the entry, whichever op is in it.
+        // These two flags say which lists of `holders` have this index, so they outlast the entry's last op.
         entry.flags = entry.flags & (DISMISSED | DOUBTED) | flags;
         if action.is_some() {
             // A free entry has no action, so there is nothing to drop.
@@ -232,7 +232,7 @@ impl Ops {
 
     /// Arms or queues the op, and returns what observers know it by.
     #[inline(always)]
-    pub fn line_up(&self, id: OpId, state: State) -> (&'static Kind, Caller) {
+    pub fn schedule(&self, id: OpId, state: State) -> (&'static Kind, Caller) {
         let mut table = self.table.borrow_mut();
         let entry = table.set_state(id, state);
         let known_by = (entry.kind, entry.site);
@@ -268,7 +268,8 @@ impl Ops {
         entry.action.is_none().then_some(task)
     }
 
-    /// A step of its own, since most ops have none, and moving even that costs a tenth of a timer.
+    /// Not part of `begin_firing`, because most ops have no action, and moving even a `None` makes a timer a
+    /// tenth slower.
     #[inline(always)]
     pub fn take_action(&self, id: OpId) -> Option<Action> {
         self.table.borrow_mut().entries[id.index()].action.take()
@@ -277,7 +278,7 @@ impl Ops {
     /// Has the op wake `waker`, and hands over the action that it had.
     #[inline(always)]
     pub fn replace_waker(&self, id: OpId, waker: Waker) -> Option<Action> {
-        // With no destructor it stays in registers.
+        // A value with a destructor is spilled to the stack in case of a panic. This one stays in registers.
         let waker = ManuallyDrop::new(waker);
         self.with(id, |entry| entry.action.replace(Action::Wake(ManuallyDrop::into_inner(waker))))
     }
@@ -290,7 +291,7 @@ impl Ops {
         })
     }
 
-    /// For an op that is in line, and has no `Op`.
+    /// Marks a queued op as one that has no `Op`, and as working for `task`.
     pub fn disown(&self, id: OpId, task: TaskKey) {
         self.with(id, |entry| {
             entry.set(OWNED, false);
@@ -317,8 +318,8 @@ impl Ops {
         (State::Free, has_action)
     }
 
-    /// Takes the op out of line, if its kind allows that. Returns whether it has an action, and the
-    /// function that has to tell its source. `running` is that its own callback clears it.
+    /// Cancels the op, if its kind allows that. Returns whether it has an action, and the function that
+    /// has to tell its source. `running` means that the op's own callback is clearing it.
     #[inline(always)]
     pub fn withdraw(&self, id: OpId, running: bool) -> (bool, Option<Cancel>) {
         let mut table = self.table.borrow_mut();

@@ -17,6 +17,7 @@ pub(crate) struct Panics {
     pub closing: Cell<LoopId>,
     /// How many drops of users' values are on the stack.
     pub drop_depth: Cell<u32>,
+    /// Values whose drop would have nested too deeply. They are dropped when the outermost drop returns.
     put_off: RefCell<Vec<Box<dyn Any>>>,
 }
 

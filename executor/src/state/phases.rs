@@ -15,12 +15,14 @@ type Sources = Vec<(Phase, Rc<dyn Source>)>;
 type Locals = Vec<(TypeId, Rc<dyn Any>)>;
 
 pub(crate) struct Phases {
+    /// For each phase, the ops that are queued for it, oldest first.
     queues: [RefCell<VecDeque<OpId>>; Phase::COUNT],
     /// One bit for each phase that has ops for its next pass.
     queued: Cell<u8>,
     sources: RefCell<Sources>,
     /// One bit for each phase that has a source.
     sourced: Cell<u8>,
+    /// The values of `source::local`.
     locals: RefCell<Locals>,
     /// The loop has turned since it last ran dry.
     pub begun: Cell<bool>,

@@ -22,9 +22,11 @@ pub(crate) struct PollState {
     /// Ops that wait for the loop to have nothing to do.
     idlers: RefCell<Vec<OpId>>,
     reactor: RefCell<Option<Rc<dyn Reactor>>>,
+    /// Makes the reactor of the feature `io`, for a loop that has only timers and wants to wake punctually.
     pub install_reactor: Cell<Option<InstallReactor>>,
     /// Whether the loop has slept until a deadline before.
     pub has_slept: Cell<bool>,
+    /// Decides whether to wait briefly for another thread before sleeping.
     pub spin: Spin,
     /// When the tables are next looked at for memory to free.
     pub shrink_at: Cell<Duration>,

@@ -40,9 +40,12 @@ pub(crate) struct Done {
     pub result: Arc<dyn Any + Send + Sync>,
 }
 
+/// A job under way on the virtual clock.
 struct Job {
     id: OpId,
+    /// Node would take several steps for it, so it cannot report in its first poll phase.
     slow: bool,
+    /// Jobs with the same number run one after another.
     sequence: Option<u64>,
     /// It has taken so long in real time that younger jobs no longer wait for it.
     stalled: bool,
@@ -50,12 +53,15 @@ struct Job {
     really_began: Instant,
     began: Duration,
     began_in_turn: u64,
+    /// Its result, if that has come and is being withheld.
     done: Option<Done>,
 }
 
 pub(crate) struct PoolJobs {
+    /// How many jobs have begun and are not delivered.
     out: Cell<usize>,
     next_number: Cell<u64>,
+    /// Those jobs by number, and so oldest first. It is empty on the real clock.
     numbered: RefCell<BTreeMap<u64, Job>>,
 }
 

@@ -56,7 +56,9 @@ impl Item {
 /// A ring buffer whose entries are numbered for good. A future holds only its number, its *place*,
 /// and is finished once `head` has passed it.
 pub(crate) struct Ring {
+    /// The place of the oldest entry.
     head: Cell<u64>,
+    /// The place that the next entry will get.
     tail: Cell<u64>,
     /// Its length is zero or a power of two. Slots outside `head..tail` are vacant.
     ring: RefCell<Vec<Item>>,

@@ -15,8 +15,8 @@
 //! how a timer overtakes a microtask which was queued for the same task. Aborting ends a task at once,
 //! or if it is running, when its poll returns.
 //!
-//! A waker has only 16 bits of the serial number. If the slot were used again while one is kept, its
-//! drop could be counted against a newer task.
+//! The state *ended* exists because a waker has only 16 bits of the serial number. If the slot were used again
+//! while another crate still kept a waker, dropping that could be counted against the newer task.
 
 use std::cell::{Cell, RefCell};
 
@@ -48,13 +48,16 @@ pub(crate) enum WakeRoute {
     /// The task has ended, or is queued already.
     Nowhere,
     Microtask(QueuedWake, Caller),
+    /// The task has used up `WAKE_BUDGET`, and so resumes in the check phase.
     OverBudget(QueuedWake, Caller),
 }
 
 struct Slot {
+    /// What polls the task. It is `None` during a poll, and once the task has ended.
     runnable: Option<Runnable>,
+    /// The line that spawned it.
     site: Caller,
-    /// 0 while the slot is free.
+    /// Tells this task from earlier ones in the slot. It is 0 while the slot is free.
     serial: u32,
     /// The number of the wake that is queued, or 0.
     queued_wake: u32,
@@ -62,7 +65,9 @@ struct Slot {
     kept: i32,
     /// The drain that `wakes` counts in.
     drain: u16,
+    /// How often other crates have woken it in that drain, for `WAKE_BUDGET`.
     wakes: u8,
+    /// The constants below.
     flags: u8,
 }
 
@@ -72,6 +77,7 @@ const LIVE: u8 = 1;
 const REFERENCED: u8 = 2;
 /// Nothing that it waits on holds the loop.
 const BACKGROUND: u8 = 4;
+/// It is the future given to `block_on`.
 const MAIN: u8 = 8;
 /// It aborted itself, and is dropped when its poll returns.
 const ABORTED: u8 = 16;
@@ -130,7 +136,9 @@ pub(crate) struct Tasks {
     slots: RefCell<Slots<Slot>>,
     /// The source of serial numbers and of wakes' numbers.
     counter: Cell<u32>,
+    /// How many live tasks have the flag `REFERENCED`.
     referenced: Cell<usize>,
+    /// Main has been spawned, and has not ended.
     has_main: Cell<bool>,
     /// The sums of `kept` over the live tasks: those in the foreground, and the background tasks.
     kept: [Cell<i32>; 2],
@@ -140,9 +148,11 @@ pub(crate) struct Tasks {
     pub running: Cell<TaskKey>,
     /// Carries a `Runnable` from async-task's schedule function back to [`park`](Tasks::park).
     pub handed_back: Cell<Option<Runnable>>,
+    /// Whom a wake on this thread is put down to right now.
     pub cause: Cell<Cause>,
     /// What `cause` goes back to.
     usual_cause: Cell<Cause>,
+    /// The usual cause while a host has the thread.
     pub cause_between_runs: Cell<Cause>,
     /// The tasks woken under `Cause::Firing`.
     fired: RefCell<Vec<TaskKey>>,

@@ -27,7 +27,7 @@ type Shared<T> = Arc<Mutex<Slot<T>>>;
 /// Where the result waits to be taken.
 struct Slot<T> {
     outcome: Option<Outcome<T>>,
-    /// That of the code which began the work, unless it was the empty one.
+    /// The `AsyncLocalStorage` context of the code that began the work, or `None` if that was empty.
     context: Option<ThreadBound<AsyncContext>>,
 }
 
@@ -48,6 +48,7 @@ impl<T> Drop for Slot<T> {
 
 /// How many steps Node takes for a piece of work. Only a turn of the loop starts the next one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Steps {
     /// It can be delivered in the next poll phase, as a `stat` can.
     One,
@@ -61,6 +62,16 @@ pub enum Steps {
 ///
 /// It holds the loop until it is delivered, or until the [`Completion`] is dropped. Virtual time
 /// does not wait for it; see [`Completion::start`] for work that it does wait for.
+///
+/// ```
+/// use nodeloop::{Phase, phase, source::completion};
+///
+/// nodeloop::block_on(async {
+///     let (completer, result) = completion(Phase::Poll);
+///     std::thread::spawn(|| completer.complete(6 * 7));
+///     assert_eq!((result.await, phase()), (42, Phase::Poll));
+/// });
+/// ```
 ///
 /// # Panics
 /// If `phase` is `Main` or `Timers`, or on a thread with no loop.
@@ -98,6 +109,7 @@ impl<T: Send + 'static> Completer<T> {
 
     /// Tells a [`Chooser`](crate::source::Chooser) that the pool jobs with this number run one after
     /// another. Call it on the loop's thread.
+    #[doc(hidden)]
     pub fn set_sequence(&self, sequence: u64) {
         if let Some(number) = self.delivery.job.filter(|_| self.home.is_current()) {
             current().pool_jobs.set_sequence(number, sequence);
@@ -105,6 +117,7 @@ impl<T: Send + 'static> Completer<T> {
     }
 
     /// Lets work of several [`Steps`] report in the next poll phase, since its first step has failed.
+    #[doc(hidden)]
     pub fn cut_short(&mut self) {
         self.delivery.earliest = 0;
     }

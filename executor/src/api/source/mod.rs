@@ -1,8 +1,22 @@
-//! The seam through which timers, I/O and your own event sources plug into the loop.
+//! How timers, I/O and your own event sources plug into the loop.
 //!
-//! An [`Op`] is one place in line. Somebody has to fire it: the loop, if it is
-//! [queued](OpId::queue) for a phase; a [`Source`], if it is [armed](OpId::arm); or another thread,
-//! through a [`completion`]. Times here are the `Duration` since the loop was made.
+//! An [`Op`] stands for one thing that is waited for, and has a closure or a waiting task. To *fire* it is to run
+//! that. Somebody has to: the loop, if the op is [queued](OpId::queue) for a phase; a [`Source`], if it is
+//! [armed](OpId::arm); or another thread, through a [`completion`]. Times here are the `Duration` since the loop
+//! was made. The manual's page for library authors writes a whole source.
+//!
+//! ```
+//! use nodeloop::source::{Kind, Op};
+//! use nodeloop::{Phase, phase};
+//!
+//! static BEFORE_POLL: Kind = Kind::new("before_poll");
+//!
+//! nodeloop::block_on(async {
+//!     let mut op = Op::start(&BEFORE_POLL, |id| id.queue(Phase::Prepare));
+//!     std::future::poll_fn(|cx| op.poll(cx)).await;
+//!     assert_eq!(phase(), Phase::Prepare);
+//! });
+//! ```
 
 pub(crate) mod completion;
 mod home;
@@ -56,6 +70,7 @@ impl Pass<'_> {
     }
 
     /// In the poll phase, delivers now what other threads have sent, which otherwise follows the sources.
+    #[doc(hidden)]
     pub fn deliver_messages(&self) {
         if current().phase.get() == Phase::Poll {
             run::poll::deliver_messages(current());
@@ -116,7 +131,7 @@ pub fn time_of(instant: Instant) -> Duration {
     loop_for("source::time_of").clock.time_of(instant)
 }
 
-/// How many poll phases this thread's loop has begun. A budget for each turn is renewed by it.
+/// How many poll phases this thread's loop has begun. A source can use it to ration its work by turns.
 #[inline]
 pub fn turn() -> u64 {
     current().poll.turn()
@@ -124,6 +139,20 @@ pub fn turn() -> u64 {
 
 /// This loop's one value of type `T`, which `init` makes at the first call. It is dropped when the
 /// loop ends.
+///
+/// ```
+/// use std::{cell::Cell, rc::Rc};
+///
+/// #[derive(Default)]
+/// struct Requests(Cell<u32>);
+///
+/// let requests = || nodeloop::source::local::<Requests>(Rc::default);
+/// nodeloop::block_on(async {
+///     requests().0.set(7);
+///     assert_eq!(requests().0.get(), 7);
+/// });
+/// nodeloop::block_on(async { assert_eq!(requests().0.get(), 0) });
+/// ```
 ///
 /// # Panics
 /// On a thread with no loop.
@@ -139,12 +168,14 @@ pub fn local<T: 'static>(init: impl FnOnce() -> Rc<T>) -> Rc<T> {
 }
 
 /// Whether a [`Chooser`] decides the races of this thread's loop.
+#[doc(hidden)]
 #[inline]
 pub fn has_chooser() -> bool {
     current().clock.is_virtual() && current().clock.chooser().is_some()
 }
 
 /// Whether this thread's loop has a [`Reactor`].
+#[doc(hidden)]
 pub fn has_reactor() -> bool {
     current().poll.has_reactor()
 }

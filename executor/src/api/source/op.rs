@@ -1,4 +1,4 @@
-//! `Op`: one place in line, behind both a future and its callback twin. `state/ops.rs` has its states.
+//! `Op`: one thing that is waited for, by a future or by a callback. `state/ops.rs` has its states.
 
 use std::fmt;
 use std::num::NonZeroU64;
@@ -107,7 +107,21 @@ impl OpId {
 /// It is only a key, so it is `Send + Sync`. Dropping it cancels an awaitable op, and leaves a
 /// callback to run. From another thread, a drop or a change takes effect in the next poll phase;
 /// after the loop has ended, it does nothing.
-// One word with a niche, so that futures which hold one are returned in registers.
+///
+/// ```
+/// use nodeloop::source::{Kind, Op};
+/// use nodeloop::{Phase, testing::Log};
+///
+/// static FLUSH: Kind = Kind::new("flush");
+///
+/// let order = Log::record(async |log| {
+///     Op::once(&FLUSH, log.later("flush")).id().queue(Phase::Close);
+///     nodeloop::set_immediate(log.later("immediate"));
+/// });
+/// assert_eq!(order, ["immediate", "flush"]);
+/// ```
+// The loop's id and the op's share one word that is never 0, so that an `Option` of a future that holds one is
+// still returned in registers.
 pub struct Op(NonZeroU64);
 
 impl fmt::Debug for Op {
@@ -116,8 +130,8 @@ impl fmt::Debug for Op {
     }
 }
 
-/// Counts a closure of [`Op::repeating`] for as long as that lives. While there is one, another thread
-/// could arm it again, and so main is not stuck.
+/// Lives inside each closure of [`Op::repeating`], to keep a count of them. While one lives, another thread
+/// could arm it again through its handle, and so a waiting main is not stuck.
 struct Repeating(());
 
 impl Repeating {
@@ -156,7 +170,7 @@ impl Op {
         Op::insert(loop_for(kind.name), kind, site, None)
     }
 
-    /// An awaitable op that `start` puts in line: now, or when this thread next starts a loop.
+    /// An awaitable op that `start` arms or queues: now, or when this thread next starts a loop.
     #[inline(always)]
     #[track_caller]
     pub fn start(kind: &'static Kind, start: impl FnOnce(OpId) + Send + 'static) -> Op {
@@ -182,7 +196,7 @@ impl Op {
         Op(key(LoopId::EARLY, OpId::from_bits(early::defer(Box::new(start), Becomes::Op))))
     }
 
-    /// Has an awaitable op begin again: it forgets that it has fired, and `start` puts it in line.
+    /// Has an awaitable op begin again: it forgets that it has fired, and `start` arms or queues it.
     ///
     /// The task that waits for it, and its ref flag, stay. But away from its loop, it is replaced by a
     /// new op of `kind`.
