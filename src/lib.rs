@@ -33,14 +33,28 @@
 //! | `AsyncLocalStorage` | [`AsyncLocalStorage::scope`] | [`AsyncLocalStorage::run`] |
 //! | The thread pool, `fs`, `net` | [`spawn_blocking`], [`fs`], [`net`] | |
 //!
-//! [`testing`] and [`diagnostics`] look into the loop. [`Loop`], [`host`], [`observe`] and [`source`]
-//! are for library authors. The feature `tokio` runs tokio's crates, `hyper` adds an HTTP server, `trace` a
-//! timeline, and `tracing` makes spans follow callbacks. The default features are `io` and `macros`; a library that only schedules can do without both.
+//! The [`manual`] teaches all this, from [first steps](manual::first_steps) on. [`testing`] and [`diagnostics`] look
+//! into the loop. [`Loop`], [`host`], [`observe`] and [`source`] are for library authors.
+//!
+//! # Features
+//! A feature adds names, and changes no program.
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `io` (default) | [`fs`], [`net`], [`io`], [`process`], [`signal`] and [`spawn_blocking`] |
+//! | `macros` (default) | [`macro@main`] and [`macro@test`] |
+//! | `tokio` | The option `tokio`, with which a loop [runs tokio's crates](manual::tokio); tokio's I/O traits |
+//! | `tokio-test-util` | On the virtual clock, `tokio::time` follows it |
+//! | `hyper` | The module `hyper`: [an HTTP server](manual::servers) |
+//! | `trace` | The module `trace`: [a timeline](manual::debugging) |
+//! | `tracing` | The current span [follows tasks and callbacks](manual::context) |
 //!
 //! # What is not `Send`
 //! [`Promise`], [`Resolver`], [`Settled`], [`Generator`], [`EventEmitter`] with its futures, [`Loop`] and `hyper::Serve`
 //! stay on their loop's thread. Timers, files, sockets and handles are `Send + Sync`, so that they fit
 //! libraries which ask for that, but their futures can only be polled on their loop's thread.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 #[cfg(all(feature = "io", target_family = "wasm"))]
 compile_error!("nodeloop has no I/O on WebAssembly: depend on it with `default-features = false`");
@@ -55,6 +69,8 @@ mod join_set;
 #[doc(hidden)]
 pub mod macro_support;
 mod main_result;
+#[cfg(any(doc, doctest))]
+pub mod manual;
 mod promise;
 pub mod testing;
 #[cfg(feature = "trace")]
@@ -86,30 +102,3 @@ pub use promise::{
     Generator, Promise, PromiseValue, Promises, Resolution, Resolver, Settled, Thenable, Yielder,
     on_rejection_handled,
 };
-
-/// Runs the manual's examples. Those of `servers.md` need axum, so `examples/http` runs them.
-#[cfg(doctest)]
-mod manual {
-    #[doc = include_str!("../README.md")]
-    mod readme {}
-    #[doc = include_str!("../docs/context.md")]
-    mod context {}
-    #[doc = include_str!("../docs/debugging.md")]
-    mod debugging {}
-    #[doc = include_str!("../docs/embedding.md")]
-    mod embedding {}
-    #[doc = include_str!("../docs/ending.md")]
-    mod ending {}
-    #[doc = include_str!("../docs/first-steps.md")]
-    mod first_steps {}
-    #[doc = include_str!("../docs/order.md")]
-    mod order {}
-    #[doc = include_str!("../docs/porting.md")]
-    mod porting {}
-    #[doc = include_str!("../docs/process.md")]
-    mod process {}
-    #[doc = include_str!("../docs/tasks.md")]
-    mod tasks {}
-    #[doc = include_str!("../docs/testing.md")]
-    mod testing {}
-}

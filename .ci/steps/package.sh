@@ -32,7 +32,7 @@ for name in nodeloop nodeloop-executor nodeloop-io nodeloop-macros nodeloop-time
     test -s "$scratch/$name/LICENSE-MIT" -a -s "$scratch/$name/LICENSE-APACHE" -a -s "$scratch/$name/README.md"
     patches+=$'\n'"$name = { path = \"$scratch/$name\" }"
 done
-try from-packages '{ version = "0.1", features = ["hyper", "trace"] }' "$patches"
+try from-packages '{ version = "0.2", features = ["hyper", "trace"] }' "$patches"
 try from-git "{ git = \"file://$repository\", rev = \"$(git rev-parse HEAD)\" }"
 
 # Nothing can be caught under `panic = "abort"`, but a rejection is no panic until nobody handles it.

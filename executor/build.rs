@@ -1,0 +1,5 @@
+//! Cargo allows the key `links` only in a package that has a build script.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+}
