@@ -18,6 +18,7 @@ pages! {
     debugging: "debugging.md",
     embedding: "embedding.md",
     ending: "ending.md",
+    explorer: "explorer.md",
     first_steps: "first-steps.md",
     js_host: "js-host.md",
     order: "order.md",

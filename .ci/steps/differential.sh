@@ -10,7 +10,8 @@ cc -std=c11 -Wall -Wextra -Wpedantic -Werror -fanalyzer -O1 -c -o /dev/null \
 compare() {
     local node
     node=$(node_path "$1")
-    NODE=$node SEED=0 PROGRAMS=$2 cargo test --test differential -- --ignored --nocapture --test-threads 1 "${@:3}"
+    NODE=$node SEED=0 PROGRAMS=$2 cargo test --test differential -- --ignored --nocapture --test-threads 1 \
+        --skip the_explorer "${@:3}"
 }
 
 compare 26 4000

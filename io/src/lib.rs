@@ -7,13 +7,18 @@
 //!
 //! | Module | Holds |
 //! |---|---|
+//! | `explored` | The explorer's handle to a loop's I/O |
 //! | `fs`, `net`, `process`, `signal`, `stdio` | What users call. `fs` also orders the jobs of files |
 //! | `stream` | What byte streams share: `Async`, reading to the end, other crates' traits |
 //! | `reactor` | Which descriptors are ready, who waits for them, and in what order they resume |
 //! | `pool` | Threads that run closures |
+//! | `chance` | The virtual clock's record of sockets, and the points at which the explorer chooses |
 //! | `op` | What operations share: labels, beginning when called, failures that must be heard |
 //! | `sys` | The system's calls: epoll, signal actions, terminal modes, the exit hook |
 
+mod chance;
+#[doc(hidden)]
+pub mod explored;
 pub mod fs;
 pub mod io;
 pub mod net;

@@ -8,7 +8,8 @@ mod time;
 mod watchdog;
 
 pub use explore::{
-    Ending, Explorer, Order, Orders, ParseTokenError, Shortfall, Token, assert_fixed_order, explore,
+    Ending, Explorer, Faults, Order, Orders, ParseTokenError, Shortfall, Token, assert_fixed_order,
+    explore,
 };
 pub use log::Log;
 pub use nodeloop_executor::{

@@ -43,7 +43,17 @@ pub fn main(options: TokenStream, item: TokenStream) -> TokenStream {
 /// If the loop is still held 30 s after the body has returned, the test fails and lists what holds it.
 /// The option `grace = SECONDS` changes that limit, and so does the variable `NODELOOP_TEST_GRACE`.
 ///
+/// With the option `explore`, the body runs many times on the virtual clock, in every order that a real
+/// machine could give, and a failure is shrunk and explained: see `testing::Explorer::check`. To set
+/// limits or faults, write `explore = ` and an `Explorer`.
+///
 /// ```test_harness
+/// #[nodeloop::test(explore)]
+/// async fn a_file_is_read_in_time() -> Result<(), Box<dyn std::error::Error>> {
+///     nodeloop::timeout(std::time::Duration::from_secs(1), nodeloop::fs::metadata(".")).await??;
+///     Ok(())
+/// }
+///
 /// #[nodeloop::test(clock = "virtual")]
 /// async fn a_day_takes_no_time() {
 ///     nodeloop::sleep(std::time::Duration::from_secs(86_400)).await;
@@ -60,7 +70,10 @@ fn expand(name: &str, options: Tokens, item: Tokens) -> Tokens {
         let error = Error::new_spanned(&item, message).into_compile_error();
         return quote!(#error #item);
     };
-    let body = match check(name, &function).and_then(|()| Options::parse(options)) {
+    let body = match check(name, &function).and_then(|()| Options::parse(options, name == "test")) {
+        Ok(Options { krate, builder, explorer: Some(explorer) }) => {
+            explored_body(&mut function, &krate, &builder, &explorer)
+        }
         Ok(options) => body(name, &function, &options),
         // The function stays, so that this is the only error that the user sees.
         Err(error) => {
@@ -104,7 +117,7 @@ fn check(name: &str, function: &ItemFn) -> syn::Result<()> {
     }
 }
 
-fn body(name: &str, function: &ItemFn, Options { krate, builder }: &Options) -> Tokens {
+fn body(name: &str, function: &ItemFn, Options { krate, builder, .. }: &Options) -> Tokens {
     let (block, run) = (&function.block, format_ident!("__run_{name}"));
     // Naming the output lets `?` and coercions in the body infer as they do in a function.
     let (output, result) = match &function.sig.output {
@@ -129,6 +142,21 @@ fn body(name: &str, function: &ItemFn, Options { krate, builder }: &Options) -> 
     };
     // Through a variable, the type is inferred from the body, and not from an opaque return type.
     quote!(let output = #call; #result)
+}
+
+/// The explorer judges the output of each run, so the test itself returns nothing.
+fn explored_body(
+    function: &mut ItemFn,
+    krate: &Tokens,
+    builder: &Tokens,
+    explorer: &Tokens,
+) -> Tokens {
+    let output = std::mem::replace(&mut function.sig.output, ReturnType::Default);
+    let (block, configure) = (&function.block, quote!(|builder| #builder));
+    quote_spanned! {function.sig.ident.span()=>
+        async fn __body() #output #block
+        #krate::testing::Explorer::__configure(#explorer, #configure).check(__body);
+    }
 }
 
 /// Whether a type has an `impl Trait` anywhere in it.

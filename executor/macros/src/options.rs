@@ -4,7 +4,7 @@ use proc_macro2::TokenStream as Tokens;
 use quote::{ToTokens, quote};
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
-use syn::{Error, Lit, Path, Token};
+use syn::{Error, Expr, Lit, Path, Token};
 
 /// An option of the form `name = value`.
 struct Setting {
@@ -77,14 +77,18 @@ const FROM_TOKIO: &[(&str, &str)] = &[
 pub(crate) struct Options {
     /// The path of nodeloop.
     pub krate: Tokens,
-    /// An expression that makes the `Builder`.
+    /// An expression that makes the `Builder`. With an explorer, it begins with a variable `builder`.
     pub builder: Tokens,
+    /// An expression that makes the `Explorer`, if the test is to be explored.
+    pub explorer: Option<Tokens>,
 }
 
 impl Options {
-    pub fn parse(tokens: Tokens) -> syn::Result<Self> {
+    pub fn parse(tokens: Tokens, is_test: bool) -> syn::Result<Self> {
         let (mut krate, mut hosts_tokio) = (quote!(::nodeloop), false);
         let (mut seen, mut settings) = (Vec::new(), Vec::new());
+        // The option `explore`, and its value if it has one.
+        let mut explore: Option<(Tokens, Option<Tokens>)> = None;
         let option = |meta: ParseNestedMeta<'_>| {
             let name = meta.path.to_token_stream().to_string();
             if seen.contains(&name) {
@@ -100,6 +104,11 @@ impl Options {
                     );
                 }
                 hosts_tokio = true;
+            } else if name == "explore" {
+                let has_value = meta.input.peek(Token![=]);
+                let explorer = has_value.then(|| meta.value()?.parse::<Expr>()).transpose()?;
+                explore =
+                    Some((meta.path.to_token_stream(), explorer.map(Expr::into_token_stream)));
             } else if name == "crate" {
                 let value = value(CRATE_TAKES)?;
                 krate = path(&value).ok_or_else(|| Error::new_spanned(&value, CRATE_TAKES))?;
@@ -113,7 +122,23 @@ impl Options {
         };
         syn::meta::parser(option).parse2(tokens)?;
 
-        let mut builder = quote!(#krate::Builder::new());
+        if let Some((option, _)) = &explore {
+            let is_real = |value: &Lit| matches!(value, Lit::Str(text) if text.value() == "real");
+            let conflict = if !is_test {
+                Some("`explore` runs a function many times: write it on `#[nodeloop::test]`")
+            } else if hosts_tokio {
+                Some("an explored loop cannot host tokio: remove `tokio` or `explore`")
+            } else if settings.iter().any(|(_, value)| is_real(value)) {
+                Some("an explored loop is on the virtual clock: remove `clock` or `explore`")
+            } else {
+                None
+            };
+            conflict.map_or(Ok(()), |message| Err(Error::new_spanned(option, message)))?;
+        }
+        let explorer = explore
+            .map(|(_, value)| value.unwrap_or_else(|| quote!(#krate::testing::Explorer::new())));
+        let mut builder =
+            if explorer.is_some() { quote!(builder) } else { quote!(#krate::Builder::new()) };
         for (setting, value) in settings {
             let call = (setting.call)(&value, &krate);
             let call = call.ok_or_else(|| Error::new_spanned(&value, setting.complaint()))?;
@@ -122,7 +147,7 @@ impl Options {
         if hosts_tokio {
             builder = quote!(#krate::__host_tokio!(#builder));
         }
-        Ok(Options { krate, builder })
+        Ok(Options { krate, builder, explorer })
     }
 }
 
@@ -137,7 +162,7 @@ fn unknown(name: &str) -> String {
         return format!("`{name}` is an option of tokio's: {cure}");
     }
     let known: String = SETTINGS.iter().map(|setting| format!("`{}`, ", setting.name)).collect();
-    format!("unknown option `{name}`: there are {known}`tokio` and `crate`")
+    format!("unknown option `{name}`: there are {known}`tokio`, `explore` and `crate`")
 }
 
 fn one_of(value: &Lit, choices: [(&str, Tokens); 2]) -> Option<Tokens> {

@@ -20,6 +20,7 @@ fn a_bad_option_is_told_what_to_write() {
         ("pool_size = 0", "`pool_size` takes a number from 1 to 1024"),
         (r#"clock = "real", clock = "virtual""#, "`clock` is set twice: remove one"),
         ("crate = my_loop", "`crate` takes a path in quotes"),
+        ("explore", "write it on `#[nodeloop::test]`"),
         ("tokio = true", "`tokio` takes no value"),
         (r#"flavor = "current_thread""#, "Remove it, and write `tokio`"),
         ("worker_threads = 4", "`pool_size` sets the threads"),
@@ -27,6 +28,12 @@ fn a_bad_option_is_told_what_to_write() {
     ] {
         assert_refused("main", options, "async fn main() {}", words);
     }
+}
+
+#[test]
+fn an_option_that_rules_out_exploring_is_named() {
+    assert_refused("test", "explore, tokio", "async fn it() {}", "remove `tokio` or `explore`");
+    assert_refused("test", r#"clock = "real", explore"#, "async fn it() {}", "remove `clock` or");
 }
 
 #[test]

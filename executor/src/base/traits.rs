@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::base::event::Moment;
 use crate::base::phase::Phase;
 use crate::base::platform::Instant;
-use crate::base::site::Site;
+use crate::base::site::{Resource, Site};
 
 /// Decides when its ops fire: a libuv handle type. It does not hold the loop; its ops do.
 pub trait Source {
@@ -156,12 +156,38 @@ pub trait Chooser {
     fn reads_in_one_step(&self) -> bool {
         false
     }
+
+    /// A poll phase begins, and the next timer is due in this much time.
+    fn timer_ahead(&self, _left: Duration) {}
+
+    /// The loop is waiting for the pool job of this number, and perhaps for so long that the job
+    /// `has_stalled`. Returns whether the job may need the loop to serve something first. If not, the
+    /// loop waits whatever else is ready, so that the run does not depend on the job's speed.
+    fn await_job(&self, _number: u64, _has_stalled: bool) -> bool {
+        true
+    }
+
+    /// The loop has nothing to do, and time is about to pass. Returns whether the chooser has now let
+    /// something happen that it had put off, so that the loop turns first.
+    fn release_late(&self, _is_clock_held: bool) -> bool {
+        false
+    }
+
+    /// Nothing inside the loop can end its sleep. `waits` is every operation that has not finished.
+    /// Returns how long to sleep in real time before asking again; `None` for no limit.
+    fn patience(&self, _waits: &[Resource]) -> Option<Duration> {
+        None
+    }
 }
 
 /// A pool job whose result the loop has not delivered.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct PendingJob {
+    /// What it is, such as `fs::read`.
+    pub kind: &'static str,
+    /// The line that started it.
+    pub site: &'static std::panic::Location<'static>,
     /// Whether it stands for work of several steps, which cannot report in the first poll phase.
     pub slow: bool,
     /// The jobs of one sequence, such as those of one file, can only report oldest first.

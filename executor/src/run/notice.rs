@@ -16,7 +16,7 @@ use crate::run::hold::{self, Hold};
 use crate::run::observe::emit;
 use crate::state::{Core, OBSERVED};
 
-const NOTICE_AFTER: Duration = Duration::from_secs(5);
+pub(crate) const NOTICE_AFTER: Duration = Duration::from_secs(5);
 
 /// Times the wait that `hold` describes, and returns when a notice is due.
 pub(crate) fn due_at(core: &Core, hold: Hold) -> Option<Instant> {
@@ -81,6 +81,23 @@ pub(crate) fn give(core: &Core, hold: Hold) {
         )
     };
     core.ending.has_given_notice.set(true);
+    print(&text);
+}
+
+/// Says that a guard of `hold_clock` keeps a timer from firing.
+#[cold]
+pub(crate) fn name_clock_hold(core: &Core) {
+    let (guards, waits): (Vec<_>, Vec<_>) =
+        core.ops.list_armed().into_iter().partition(|op| op.kind == "hold_clock");
+    print(&format!(
+        "for {NOTICE_AFTER:?} the virtual clock has been held by:\n{}No timer fires meanwhile, and these \
+         wait:\n{}Drop the guard before waiting for a timer.",
+        list(&guards),
+        list(&waits)
+    ));
+}
+
+fn print(text: &str) {
     // A notice that cannot be written is no reason to fail, as `eprintln!` would.
     let _ =
         std::io::Write::write_all(&mut std::io::stderr(), format!("nodeloop: {text}\n").as_bytes());

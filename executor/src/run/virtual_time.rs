@@ -5,8 +5,9 @@
 
 use std::time::Duration;
 
+use crate::base::platform::Instant;
 use crate::run::sleep::{self, PollTimeout};
-use crate::run::stuck;
+use crate::run::{notice, stuck};
 use crate::state::Core;
 use crate::state::inbox::Message;
 use crate::state::pool_jobs::{NOTICE_AFTER, STALLED_AFTER};
@@ -58,13 +59,14 @@ pub(crate) fn wait(core: &Core, timeout: PollTimeout, may_block: bool) {
             }
             true
         }
+        (None, _) if clock.chooser().is_some_and(|it| it.release_late(clock.is_held())) => true,
         (None, _) if core.wants_idle() => {
             sleep::release_idlers(core);
             false
         }
         (None, PollTimeout::Until(deadline)) => jump(core, deadline),
         (None, PollTimeout::Forever) => {
-            sleep::wait(core, PollTimeout::Forever);
+            wait_for_the_outside(core, None);
             true
         }
     };
@@ -72,19 +74,47 @@ pub(crate) fn wait(core: &Core, timeout: PollTimeout, may_block: bool) {
 }
 
 fn jump(core: &Core, deadline: Duration) -> bool {
-    if core.clock.is_held() || !core.clock.jump_to(deadline) {
-        sleep::wait(core, PollTimeout::Forever);
-    } else {
+    if core.clock.is_held() {
+        wait_for_the_outside(core, time_the_hold(core));
+    } else if core.clock.jump_to(deadline) {
         stuck::check_for_deadlock(core);
+    } else {
+        wait_for_the_outside(core, None);
     }
     true
+}
+
+/// Sleeps in real time, for `limit` at most, and no longer than a chooser allows.
+fn wait_for_the_outside(core: &Core, limit: Option<Duration>) {
+    let patience = core.clock.chooser().and_then(|it| it.patience(&core.ops.list_armed()));
+    match limit.into_iter().chain(patience).min() {
+        Some(limit) => sleep::wait_at_most(core, limit),
+        None => sleep::wait(core, PollTimeout::Forever),
+    };
+}
+
+/// A hold keeps a timer from firing. Returns how long it may go on before the user is told.
+fn time_the_hold(core: &Core) -> Option<Duration> {
+    let clock = &core.clock;
+    let since = clock.held_up_since.get().unwrap_or_else(Instant::now);
+    clock.held_up_since.set(Some(since));
+    let left = notice::NOTICE_AFTER.checked_sub(since.elapsed());
+    if left.is_none() && !clock.has_named_hold.replace(true) {
+        notice::name_clock_hold(core);
+    }
+    left
 }
 
 /// Waits for one job and queues its result. Gives up if other work turns up first, because the job
 /// may be waiting for that work. It may also be waiting for what a younger job brings, so after a
 /// while that one takes its place.
 fn await_job(core: &Core, number: u64, mut give_up: bool) -> bool {
-    let jobs = &core.pool_jobs;
+    let (jobs, chooser, began) = (&core.pool_jobs, core.clock.chooser(), Instant::now());
+    let may_need_the_loop = || {
+        let has_stalled = jobs.has_stalled(number);
+        chooser.as_ref().is_none_or(|it| it.await_job(number, has_stalled) || has_stalled)
+    };
+    give_up &= may_need_the_loop();
     while jobs.is_out(number) {
         let result = jobs.take_result(number);
         if let Some(mut done) = result.or_else(|| jobs.take_result(jobs.stand_in_for(number)?)) {
@@ -99,8 +129,10 @@ fn await_job(core: &Core, number: u64, mut give_up: bool) -> bool {
         if give_up {
             break;
         }
-        give_up = sleep::wait_at_most(core, STALLED_AFTER) || core.tokio.is_inside();
-        if let Some(id) = jobs.note_wait(number) {
+        let has_work = sleep::wait_at_most(core, STALLED_AFTER) || core.tokio.is_inside();
+        let to_name = jobs.note_wait(number, began);
+        give_up = may_need_the_loop() && has_work;
+        if let Some(id) = to_name {
             let (kind, site) = core.ops.with(id, |entry| (entry.kind.name, entry.site));
             eprintln!(
                 "nodeloop: the virtual clock has stood still for {NOTICE_AFTER:?}, waiting for the \
@@ -115,12 +147,16 @@ fn await_job(core: &Core, number: u64, mut give_up: bool) -> bool {
 /// Queues the results that the chooser picks, and says whether it picked any.
 fn ask_chooser(core: &Core, timeout: PollTimeout) -> Option<bool> {
     let (chooser, now) = (core.clock.chooser()?, core.clock.elapsed());
+    if let Some(deadline) = core.phases.with_first_deadline(|deadline, _| deadline) {
+        chooser.timer_ahead(deadline.saturating_sub(now));
+    }
     let mut sleep = match timeout {
         PollTimeout::No => Duration::ZERO,
         PollTimeout::Until(deadline) => deadline.saturating_sub(now),
         PollTimeout::Forever => Duration::MAX,
     };
-    let (mut numbers, mut jobs) = core.pool_jobs.describe(now, core.poll.turn());
+    let label = |id| core.ops.with(id, |entry| (entry.kind.name, entry.site));
+    let (mut numbers, mut jobs) = core.pool_jobs.describe(now, core.poll.turn(), label);
     let mut picked = false;
     while !jobs.is_empty() {
         let Some(pick) = chooser.arrival(&jobs, sleep) else { break };

@@ -28,6 +28,10 @@ pub(crate) struct LoopClock {
     holds: Cell<usize>,
     /// How many turns in a row have not waited, on the virtual clock.
     pub busy_turns: Cell<u32>,
+    /// Since when, in real time, the present holds have kept a timer from firing.
+    pub held_up_since: Cell<Option<Instant>>,
+    /// The user has been told of that.
+    pub has_named_hold: Cell<bool>,
     chooser: RefCell<Option<Rc<dyn Chooser>>>,
 }
 
@@ -39,6 +43,8 @@ impl LoopClock {
             idle: Cell::new(Duration::ZERO),
             holds: Cell::new(0),
             busy_turns: Cell::new(0),
+            held_up_since: Cell::new(None),
+            has_named_hold: Cell::new(false),
             chooser: RefCell::new(None),
         }
     }
@@ -55,6 +61,8 @@ impl LoopClock {
     pub fn reset(&self) -> Option<Rc<dyn Chooser>> {
         self.holds.set(0);
         self.busy_turns.set(0);
+        self.held_up_since.set(None);
+        self.has_named_hold.set(false);
         self.chooser.take()
     }
 
@@ -63,6 +71,7 @@ impl LoopClock {
     }
 
     pub fn count_hold(&self, taken: bool) {
+        self.held_up_since.set(None);
         self.holds.set(if taken { self.holds.get() + 1 } else { self.holds.get() - 1 });
     }
 

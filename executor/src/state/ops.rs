@@ -181,6 +181,13 @@ impl Ops {
             .collect()
     }
 
+    /// Every op that is armed, whether or not it holds the loop.
+    pub fn list_armed(&self) -> Vec<Resource> {
+        let table = self.table.borrow();
+        let armed = table.entries.iter().filter(|op| op.is_armed());
+        armed.map(|op| Resource { kind: op.kind.name, site: op.site.into() }).collect()
+    }
+
     #[inline(always)]
     pub fn insert(&self, kind: &'static Kind, site: Caller, action: Option<Action>) -> OpId {
         let (task, fired, state, referenced) = (TaskKey::NONE, 0, State::Idle, true);

@@ -12,6 +12,7 @@ use std::time::Duration;
 use crate::base::ids::OpId;
 use crate::base::phase::Phase;
 use crate::base::platform::Instant;
+use crate::base::site::Caller;
 use crate::base::traits::PendingJob;
 use crate::state::clock::LoopClock;
 
@@ -50,7 +51,8 @@ struct Job {
     /// It has taken so long in real time that younger jobs no longer wait for it.
     stalled: bool,
     named: bool,
-    really_began: Instant,
+    /// When, in real time, the loop first waited for it.
+    awaited_since: Option<Instant>,
     began: Duration,
     began_in_turn: u64,
     /// Its result, if that has come and is being withheld.
@@ -88,7 +90,7 @@ impl PoolJobs {
                 sequence,
                 stalled: false,
                 named: false,
-                really_began: Instant::now(),
+                awaited_since: None,
                 began,
                 began_in_turn: turn,
                 done: None,
@@ -119,13 +121,17 @@ impl PoolJobs {
         self.numbered.borrow_mut().entry(number).and_modify(|job| job.sequence = Some(sequence));
     }
 
-    /// Notes that the loop has waited for the job. Returns its op, once, when it is time to name it.
-    pub fn note_wait(&self, number: u64) -> Option<OpId> {
+    /// Notes that the loop has waited for the job `since` then. Returns its op, once, when it is time to name it.
+    pub fn note_wait(&self, number: u64, since: Instant) -> Option<OpId> {
         let mut numbered = self.numbered.borrow_mut();
         let job = numbered.get_mut(&number).filter(|job| job.done.is_none())?;
-        let waited = job.really_began.elapsed();
+        let waited = job.awaited_since.get_or_insert(since).elapsed();
         job.stalled = waited >= STALLED_AFTER;
         (waited >= NOTICE_AFTER && !std::mem::replace(&mut job.named, true)).then_some(job.id)
+    }
+
+    pub fn has_stalled(&self, number: u64) -> bool {
+        self.numbered.borrow().get(&number).is_some_and(|job| job.stalled)
     }
 
     /// If the job has stalled, the oldest one that is done.
@@ -148,10 +154,16 @@ impl PoolJobs {
     }
 
     /// The numbers of the jobs, oldest first, and what a chooser is told of each.
-    pub fn describe(&self, now: Duration, turn: u64) -> (Vec<u64>, Vec<PendingJob>) {
+    pub fn describe(
+        &self,
+        now: Duration,
+        turn: u64,
+        label: impl Fn(OpId) -> (&'static str, Caller),
+    ) -> (Vec<u64>, Vec<PendingJob>) {
         let describe = |(number, job): (&u64, &Job)| {
             let (age, polls) = (now - job.began, turn - job.began_in_turn);
-            (*number, PendingJob { slow: job.slow, sequence: job.sequence, age, polls })
+            let (kind, site) = label(job.id);
+            (*number, PendingJob { kind, site, slow: job.slow, sequence: job.sequence, age, polls })
         };
         self.numbered.borrow().iter().map(describe).unzip()
     }

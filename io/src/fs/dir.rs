@@ -11,24 +11,21 @@ use std::{fmt, io};
 
 use futures::future::FusedFuture;
 use futures::{FutureExt, Stream, StreamExt};
-use nodeloop_executor::source;
 
 use super::journal::Access;
 use super::operation::Operation;
 use crate::op::pool_job;
 use crate::pool::{self, Blocking, Share};
 
-/// How many entries one pool job reads. Replay tokens count the jobs, so the explorer's number is fixed.
-fn batch_size() -> usize {
-    if source::has_chooser() { 64 } else { 1024 }
-}
+/// How many entries one pool job reads. Stored replay tokens count the jobs, so it cannot change.
+const BATCH: usize = 64;
 
 /// Opens a directory, as a stream of its entries in no particular order: `fs.opendir`.
 #[doc(alias = "readdir", alias = "opendir")]
 #[track_caller]
 pub fn read_dir(path: impl AsRef<Path>) -> Operation<ReadDir> {
-    let (path, size) = (path.as_ref().to_owned(), batch_size());
-    let open = move || std::fs::read_dir(path).map(|dir| ReadDir::next_batch(dir, size));
+    let path = path.as_ref().to_owned();
+    let open = move || std::fs::read_dir(path).map(ReadDir::next_batch);
     Operation::query(pool_job!("fs::read_dir"), Access::query(), open)
 }
 
@@ -46,10 +43,10 @@ impl ReadDir {
         self.next().map(Option::transpose)
     }
 
-    fn next_batch(mut dir: std::fs::ReadDir, size: usize) -> Self {
-        let entries = dir.by_ref().take(size);
+    fn next_batch(mut dir: std::fs::ReadDir) -> Self {
+        let entries = dir.by_ref().take(BATCH);
         let batch: VecDeque<_> = entries.map(|entry| entry.map(DirEntry::new)).collect();
-        ReadDir { rest: (batch.len() == size).then_some(dir), batch, reading: None }
+        ReadDir { rest: (batch.len() == BATCH).then_some(dir), batch, reading: None }
     }
 }
 
@@ -59,8 +56,7 @@ impl Stream for ReadDir {
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         if self.batch.is_empty() {
             if let Some(dir) = self.rest.take() {
-                let size = batch_size();
-                let read = move || ReadDir::next_batch(dir, size);
+                let read = move || ReadDir::next_batch(dir);
                 self.reading = Some(pool::start(pool_job!("fs::read_dir"), Share::All, read));
             }
             if let Some(reading) = &mut self.reading {

@@ -2,7 +2,9 @@
 
 use nodeloop_executor::source::{Completer, Completion, LoopId};
 
+use super::effects::Effects;
 use super::journal::{self, Access};
+use crate::chance;
 use crate::op::Label;
 use crate::pool::{self, Blocking};
 
@@ -36,7 +38,13 @@ where
             if let Some(lane) = &access.lane {
                 completer.set_sequence(lane.number());
             }
-            journal::submit(access, pool::job(f, completer, is_cut_short));
+            let (number, job) = (completer.job_number(), pool::job(f, completer, is_cut_short));
+            match chance::luck().zip(number) {
+                Some((luck, number)) => {
+                    Effects::submit(&*luck, Label(kind, site), number, access, job)
+                }
+                None => journal::submit(access, job),
+            }
         }))
     })
 }

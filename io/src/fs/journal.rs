@@ -120,6 +120,11 @@ pub fn changes_begun() -> u64 {
     CHANGES_BEGUN.get()
 }
 
+/// Finishes the changes of this thread's loop.
+pub fn finish_changes() {
+    Keeper::current().journal.finish_changes();
+}
+
 fn finish_all_changes() {
     let journals = lock(&JOURNALS).clone();
     journals.iter().filter_map(Weak::upgrade).for_each(|journal| journal.finish_changes());

@@ -26,6 +26,7 @@
 
 mod cursor;
 mod dir;
+pub(crate) mod effects;
 mod file;
 mod interrupt;
 mod job;

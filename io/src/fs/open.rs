@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use super::journal::{Access, Effect};
 use super::lane::Lane;
 use super::operation::{Fault, Operation};
+use crate::chance::disk;
 use crate::op::{Blame, Caller, Failure, Label};
 use crate::sys::file::{self, FileId};
 use crate::sys::lock;
@@ -138,7 +139,7 @@ impl OpenFile {
 
     /// Reads up to `room` bytes, or with `None` to the end.
     pub fn read(&self, rewind: Rewind, room: Option<usize>) -> io::Result<Vec<u8>> {
-        self.rewind(rewind)?;
+        self.rewind(rewind).and(disk::check())?;
         let mut bytes = room.map_or(Ok(Vec::new()), |room| file::read_once(&self.std, room))?;
         if room.is_none() {
             // After some bytes, an error is left for the next read to meet again.
@@ -150,7 +151,7 @@ impl OpenFile {
     }
 
     pub fn seek(&self, rewind: Rewind, to: SeekFrom) -> io::Result<u64> {
-        self.rewind(rewind)?;
+        self.rewind(rewind).and(disk::check())?;
         let (before, after) = ((&self.std).stream_position()?, (&self.std).seek(to)?);
         self.moved.store(after.wrapping_sub(before) as i64, Ordering::Relaxed);
         Ok(after)
@@ -159,7 +160,7 @@ impl OpenFile {
     /// Writes nothing behind a write that has failed, since that would leave a hole unnoticed.
     pub fn write(&self, rewind: Rewind, bytes: &[u8], blame: Blame) {
         let failed = lock(&self.failure).is_some();
-        let write = |()| if failed { Ok(()) } else { file::write_all(&self.std, bytes) };
+        let write = |()| if failed { Ok(()) } else { disk::write_all(&self.std, bytes) };
         if let Err(error) = self.rewind(rewind).and_then(write) {
             let name = match &self.origin {
                 Origin::Path(path) => format!("{path:?}"),

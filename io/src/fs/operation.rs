@@ -9,6 +9,7 @@ use futures::future::{Either, FusedFuture, Ready, ready};
 
 use super::job;
 use super::journal::Access;
+use crate::chance::disk;
 use crate::op::{Blame, Failure, Label, Polled};
 use crate::pool::Blocking;
 use crate::sys::file::FileId;
@@ -86,9 +87,17 @@ impl<T: Send + 'static> Operation<T> {
         access: Access,
         f: impl FnOnce() -> Result<T, E> + Send + 'static,
     ) -> Self {
+        Operation::start(label, access, || attempt(f))
+    }
+
+    fn start(
+        label: Label,
+        access: Access,
+        f: impl FnOnce() -> Result<T, Fault> + Send + 'static,
+    ) -> Self {
         let is_cut_short =
             |result: &Result<T, Fault>| result.as_ref().is_err_and(|it| it.is_at_open);
-        let job = job::start_in_steps(label, access, move || f().map_err(E::into), is_cut_short);
+        let job = job::start_in_steps(label, access, f, is_cut_short);
         Operation { job: Either::Left(job), polled: None }
     }
 
@@ -105,9 +114,15 @@ impl<T: Send + 'static> Operation<T> {
     ) -> Self {
         let polled = Polled::default();
         let blame = Blame::new(label, Some(polled.clone()));
-        let f = || f().map_err(|fault| fault.into().blame(blame));
-        Operation { polled: Some(polled), ..Operation::query(label, access, f) }
+        let f = || attempt(f).map_err(|fault| fault.blame(blame));
+        Operation { polled: Some(polled), ..Operation::start(label, access, f) }
     }
+}
+
+/// Calls `f`, unless the explorer has made this job fail.
+fn attempt<T, E: Into<Fault>>(f: impl FnOnce() -> Result<T, E>) -> Result<T, Fault> {
+    disk::check()?;
+    f().map_err(E::into)
 }
 
 impl<T> Future for Operation<T> {

@@ -8,8 +8,11 @@ use nodeloop_executor::source::Steps;
 
 use super::journal::Access;
 use super::operation::{Fault, Operation};
+use crate::chance::disk;
 use crate::op::{Label, Watch, pool_job};
-use crate::sys::{file, into_bytes};
+#[cfg(unix)]
+use crate::sys::file;
+use crate::sys::into_bytes;
 
 /// Reads a whole file. As in Node 24, it finishes no sooner than the second poll phase from now, unless
 /// the file cannot be opened.
@@ -33,7 +36,9 @@ fn read_whole<T: Default + Send + 'static>(
 ) -> Operation<T> {
     let (path, mut contents) = (path.to_owned(), T::default());
     Operation::query(label, Access::query().in_steps(Steps::SeveralOrOne), move || {
-        read(&mut std::fs::File::open(path).map_err(Fault::at_open)?, &mut contents)?;
+        let mut file = std::fs::File::open(path).map_err(Fault::at_open)?;
+        disk::pause();
+        read(&mut file, &mut contents)?;
         Ok::<T, Fault>(contents)
     })
 }
@@ -62,7 +67,7 @@ fn write_whole(label: Label, path: &Path, contents: Vec<u8>, appends: bool) -> O
         let mut options = std::fs::File::options();
         options.write(true).create(true).append(appends).truncate(!appends);
         let file = options.open(path).map_err(Fault::at_open)?;
-        file::write_all(&file, &contents).map_err(|error| Fault::in_write(error, file.metadata()))
+        disk::write_all(&file, &contents).map_err(|error| Fault::in_write(error, file.metadata()))
     })
 }
 

@@ -13,6 +13,7 @@ use nodeloop_executor::{Phase, yield_to};
 use nodeloop_timers::{Sleep, sleep};
 use socket2::{SockAddr, SockRef, Socket, Type};
 
+use crate::chance::{Role, Tap};
 use crate::op::Label;
 use crate::stream::Async;
 use crate::sys::{Direction, Pollable};
@@ -32,6 +33,10 @@ pub async fn one<T>(
 where
     T: Pollable + From<Socket>,
 {
+    if address.as_ref().is_ok_and(|address| Tap::refuses(kind_of(address), label.1, address)) {
+        attribute(label.0.name(), || label.1.into(), || yield_to(Phase::Poll)).await;
+        return Err(io::ErrorKind::ConnectionRefused.into());
+    }
     let stream = match address.and_then(|address| begin::<T>(&address, label, prepare)) {
         Ok(stream) => stream,
         Err(error) => {
@@ -51,6 +56,11 @@ where
     };
     stream.call(Direction::Write, label, outcome).await?;
     Ok(stream)
+}
+
+/// The type of the stream that connects to `address`.
+fn kind_of(address: &SockAddr) -> &'static str {
+    if address.is_unix() { "UnixStream" } else { "TcpStream" }
 }
 
 fn begin<T: Pollable + From<Socket>>(
@@ -73,6 +83,7 @@ fn begin<T: Pollable + From<Socket>>(
     };
     // Only now, because a socket that is not connecting yet reports a hang-up.
     let stream = Async::register(socket.into(), label.1)?;
+    let stream = stream.tapped((kind_of(address), Role::Stream), Some(address));
     match is_connected {
         true => stream.registration.defer_first_write(),
         false => stream.registration.clear_writable(),

@@ -88,7 +88,12 @@ macro_rules! listener {
 
                 fn take_one(&self, label: Label) -> io::Result<($stream, $address)> {
                     let (stream, address) = self.0.get_ref().accept()?;
-                    Ok(($stream($crate::stream::Async::new_at(stream, label.1)?), address))
+                    let stream = $crate::stream::Async::new_at(stream, label.1)?;
+                    let stream = stream.tapped($stream::KIND, None);
+                    if let (Some(tap), Some(streams)) = (&self.0.tap, &stream.tap) {
+                        tap.accepted(streams);
+                    }
+                    Ok(($stream(stream), address))
                 }
 
                 /// Stops listening now, and resumes as a tick, where an idle server's `close` event

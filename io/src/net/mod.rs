@@ -43,8 +43,12 @@
 
 /// The methods and traits of every socket, for a struct around an `Async<$std>`.
 macro_rules! socket {
-    ($name:ident, $std:ty, $address:ty $(, then $prepare:ident)?) => {
+    ($name:ident, $role:ident, $std:ty, $address:ty $(, then $prepare:ident)?) => {
         impl $name {
+            /// What the virtual clock's network calls it, and takes it for.
+            const KIND: (&str, $crate::chance::Role) =
+                (stringify!($name), $crate::chance::Role::$role);
+
             /// Puts a socket of the standard library on this thread's loop, and makes it
             /// non-blocking. Options that have no method here can be set before, or through
             /// `socket2::SockRef` afterwards.
@@ -56,7 +60,8 @@ macro_rules! socket {
             /// On a thread with no loop.
             #[track_caller]
             pub fn from_std(socket: $std) -> std::io::Result<Self> {
-                $crate::stream::Async::new(socket).map($name)$(.map($name::$prepare))?
+                let socket = $crate::stream::Async::new(socket)?.tapped($name::KIND, None);
+                Ok($name(socket)$(.$prepare())?)
             }
 
             /// Takes the socket off its loop. It stays non-blocking.

@@ -6,6 +6,7 @@ use std::net::Shutdown;
 use nodeloop_executor::{Compat, Phase, source};
 use socket2::SockRef;
 
+use crate::chance::Tap;
 use crate::stream::slices::usable;
 
 /// A write to a closed connection must be an error, even in a host that does not ignore `SIGPIPE`.
@@ -25,9 +26,44 @@ pub fn send_vectored(socket: SockRef<'_>, bufs: &[IoSlice<'_>]) -> io::Result<us
     socket.send_vectored_with_flags(&bufs[usable(bufs)], SEND_FLAGS)
 }
 
+/// Makes a read into `room` bytes. `receive` takes as many at most as it is told, which is fewer only
+/// if the explorer cuts the read.
+#[inline]
+pub fn read(
+    tap: Option<&Tap>,
+    room: usize,
+    mut receive: impl FnMut(usize) -> io::Result<usize>,
+) -> io::Result<usize> {
+    match tap {
+        Some(tap) => tap.read(room, &mut receive),
+        None => receive(room),
+    }
+}
+
+/// As [`read`], for a write of `length` bytes.
+#[inline]
+pub fn write(
+    tap: Option<&Tap>,
+    length: usize,
+    send: impl Fn(usize) -> io::Result<usize>,
+) -> io::Result<usize> {
+    match tap {
+        Some(tap) => tap.write(length, &send),
+        None => send(length),
+    }
+}
+
+pub fn shut_down(socket: SockRef<'_>, tap: Option<&Tap>, how: Shutdown) -> io::Result<()> {
+    match how {
+        Shutdown::Write if tap.is_some_and(|tap| !tap.end()) => Ok(()),
+        Shutdown::Both if tap.is_some_and(|tap| !tap.end()) => socket.shutdown(Shutdown::Read),
+        _ => socket.shutdown(how),
+    }
+}
+
 /// Ends the writing side. A connection that is gone already has ended too.
-pub fn finish(socket: SockRef<'_>) -> io::Result<()> {
-    match socket.shutdown(Shutdown::Write) {
+pub fn finish(socket: SockRef<'_>, tap: Option<&Tap>) -> io::Result<()> {
+    match shut_down(socket, tap, Shutdown::Write) {
         Err(error) if error.kind() == io::ErrorKind::NotConnected => Ok(()),
         result => result,
     }
@@ -69,7 +105,7 @@ macro_rules! stream {
 
                 /// Shuts down reading, writing or both, now.
                 pub fn shutdown(&self, how: std::net::Shutdown) -> io::Result<()> {
-                    self.0.get_ref().shutdown(how)
+                    stream::shut_down(self.0.get_ref().into(), self.0.tap.as_deref(), how)
                 }
 
                 /// Ends the writing side now, and resumes in the pending phase, as the callback of
@@ -82,7 +118,7 @@ macro_rules! stream {
                 #[doc(alias = "finish")]
                 #[track_caller]
                 pub fn end(&self) -> impl FusedFuture<Output = io::Result<()>> + use<> {
-                    let result = stream::finish(self.0.get_ref().into());
+                    let result = stream::finish(self.0.get_ref().into(), self.0.tap.as_deref());
                     let reported = nodeloop_executor::yield_to(stream::phase_of_end());
                     futures::FutureExt::map(reported, |()| result)
                 }
@@ -98,7 +134,9 @@ macro_rules! stream {
                 /// Splits it into halves that two tasks can own. Dropping the writing half ends
                 /// that side, and the socket is closed with the second half.
                 pub fn into_split(self) -> (OwnedReadHalf<Self>, OwnedWriteHalf<Self>) {
-                    split::split(self, |this| _ = stream::finish(this.0.get_ref().into()))
+                    split::split(self, |this| {
+                        let _ = stream::finish(this.0.get_ref().into(), this.0.tap.as_deref());
+                    })
                 }
 
                 /// Finishes once a read would not wait. A wait resumes in the poll phase.
@@ -121,7 +159,8 @@ macro_rules! stream {
                 /// # Errors
                 /// `WouldBlock` if it has nothing: await [`readable`](Self::readable), and try again.
                 pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
-                    io::Read::read(&mut self.0.get_ref(), buf)
+                    let (mut socket, tap) = (self.0.get_ref(), self.0.tap.as_deref());
+                    stream::read(tap, buf.len(), |most| io::Read::read(&mut socket, &mut buf[..most]))
                 }
 
                 /// Writes what the kernel takes now.
@@ -132,7 +171,8 @@ macro_rules! stream {
                 #[track_caller]
                 pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
                     self.0.registration.reserve_write().ok_or(io::ErrorKind::WouldBlock)?;
-                    stream::send(self.0.get_ref().into(), buf)
+                    let send = |most| stream::send(self.0.get_ref().into(), &buf[..most]);
+                    stream::write(self.0.tap.as_deref(), buf.len(), send)
                 }
 
                 fn poll_extend(
@@ -141,7 +181,13 @@ macro_rules! stream {
                     bytes: &mut Vec<u8>,
                 ) -> Poll<io::Result<usize>> {
                     let room = $crate::stream::to_end::make_room(bytes);
-                    self.poll_receive(cx, room, || $crate::stream::to_end::read(self.0.get_ref(), bytes))
+                    self.poll_receive(cx, room, |most| match most == room {
+                        true => $crate::stream::to_end::read(self.0.get_ref(), bytes),
+                        false => {
+                            let mut cut = io::Read::take(self.0.get_ref(), most as u64);
+                            io::Read::read_to_end(&mut cut, bytes)
+                        }
+                    })
                 }
 
                 #[inline]
@@ -149,9 +195,10 @@ macro_rules! stream {
                     &self,
                     cx: &mut Context<'_>,
                     room: usize,
-                    receive: impl FnMut() -> io::Result<usize>,
+                    mut receive: impl FnMut(usize) -> io::Result<usize>,
                 ) -> Poll<io::Result<usize>> {
-                    self.0.anonymous(Direction::Read, &READ).poll_read(cx, room, $drains, receive)
+                    let read = || stream::read(self.0.tap.as_deref(), room, &mut receive);
+                    self.0.anonymous(Direction::Read, &READ).poll_read(cx, room, $drains, read)
                 }
 
                 #[inline]
@@ -159,10 +206,11 @@ macro_rules! stream {
                     &self,
                     cx: &mut Context<'_>,
                     length: usize,
-                    send: impl Fn(socket2::SockRef<'_>) -> io::Result<usize>,
+                    send: impl Fn(socket2::SockRef<'_>, usize) -> io::Result<usize>,
                 ) -> Poll<io::Result<usize>> {
                     let mut wait = self.0.anonymous(Direction::Write, &WRITE);
-                    wait.poll_write(cx, length, || send(self.0.get_ref().into()))
+                    let send = |most| send(self.0.get_ref().into(), most);
+                    wait.poll_write(cx, length, || stream::write(self.0.tap.as_deref(), length, send))
                 }
             }
 
@@ -210,7 +258,7 @@ macro_rules! stream {
                 // cost more than most reads, since it is 8 KiB or more.
                 let room = unsafe { buf.as_mut() };
                 let socket = socket2::SockRef::from(self.0.get_ref());
-                let count = self.poll_receive(cx, room.len(), || socket.recv(room));
+                let count = self.poll_receive(cx, room.len(), |most| socket.recv(&mut room[..most]));
                 // SAFETY: `recv` has initialized that many bytes.
                 count.map_ok(|count| unsafe { buf.advance(count) })
             }
@@ -225,7 +273,8 @@ macro_rules! stream {
                 cx: &mut Context<'_>,
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
-                self.poll_receive(cx, buf.len(), || io::Read::read(&mut self.0.get_ref(), buf))
+                let mut socket = self.0.get_ref();
+                self.poll_receive(cx, buf.len(), |most| io::Read::read(&mut socket, &mut buf[..most]))
             }
 
             fn poll_read_vectored(
@@ -236,7 +285,13 @@ macro_rules! stream {
                 let usable = slices::usable(bufs);
                 let bufs = &mut bufs[usable];
                 let room = slices::total(bufs);
-                self.poll_receive(cx, room, || io::Read::read_vectored(&mut self.0.get_ref(), bufs))
+                self.poll_receive(cx, room, |most| match most == room {
+                    true => io::Read::read_vectored(&mut self.0.get_ref(), bufs),
+                    false => {
+                        let most = most.min(bufs[0].len());
+                        io::Read::read(&mut self.0.get_ref(), &mut bufs[0][..most])
+                    }
+                })
             }
         }
     };
@@ -249,7 +304,7 @@ macro_rules! stream {
                 cx: &mut Context<'_>,
                 buf: &[u8],
             ) -> Poll<io::Result<usize>> {
-                self.poll_send(cx, buf.len(), |socket| stream::send(socket, buf))
+                self.poll_send(cx, buf.len(), |socket, most| stream::send(socket, &buf[..most]))
             }
 
             fn poll_write_vectored(
@@ -257,7 +312,14 @@ macro_rules! stream {
                 cx: &mut Context<'_>,
                 bufs: &[io::IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
-                self.poll_send(cx, slices::total(bufs), |socket| stream::send_vectored(socket, bufs))
+                let length = slices::total(bufs);
+                self.poll_send(cx, length, |socket, most| match most == length {
+                    true => stream::send_vectored(socket, bufs),
+                    false => {
+                        let first = &bufs[slices::usable(bufs).start];
+                        stream::send(socket, &first[..most.min(first.len())])
+                    }
+                })
             }
 
             fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -265,7 +327,7 @@ macro_rules! stream {
             }
 
             fn $close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-                Poll::Ready(stream::finish(self.0.get_ref().into()))
+                Poll::Ready(stream::finish(self.0.get_ref().into(), self.0.tap.as_deref()))
             }
 
             $(fn $vectored(&self) -> bool {

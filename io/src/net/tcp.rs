@@ -27,7 +27,7 @@ static PEEK: Kind = wait_kind("TcpStream::peek");
 #[doc(alias = "Server", alias = "createServer")]
 pub struct TcpListener(Async<std::net::TcpListener>);
 
-socket!(TcpListener, std::net::TcpListener, SocketAddr, then one_in_a_turn);
+socket!(TcpListener, Listener, std::net::TcpListener, SocketAddr, then one_in_a_turn);
 listener!(TcpListener, TcpStream, SocketAddr);
 
 impl TcpListener {
@@ -135,7 +135,8 @@ impl TcpListener {
         prepare(&socket)?;
         socket.bind(&address.into())?;
         socket.listen(BACKLOG)?;
-        Ok(TcpListener(Async::new_at(socket.into(), site)?).one_in_a_turn())
+        let listener = Async::new_at(socket.into(), site)?.tapped(TcpListener::KIND, None);
+        Ok(TcpListener(listener).one_in_a_turn())
     }
 }
 
@@ -146,7 +147,7 @@ impl TcpListener {
 #[doc(alias = "Socket")]
 pub struct TcpStream(Async<std::net::TcpStream>);
 
-socket!(TcpStream, std::net::TcpStream, SocketAddr);
+socket!(TcpStream, Stream, std::net::TcpStream, SocketAddr);
 stream!(TcpStream, SocketAddr, short_reads_drain: true);
 
 impl TcpStream {
@@ -222,12 +223,14 @@ impl TcpStream {
     /// Sets whether small writes are sent without delay. At first they are not, as in Node.
     #[doc(alias = "setNoDelay")]
     pub fn set_nodelay(&self, on: bool) -> io::Result<()> {
-        self.0.get_ref().set_nodelay(on)
+        let Some(tap) = &self.0.tap else { return self.0.get_ref().set_nodelay(on) };
+        tap.nodelay(Some(on));
+        Ok(())
     }
 
     /// The setting of [`set_nodelay`](Self::set_nodelay).
     pub fn nodelay(&self) -> io::Result<bool> {
-        self.0.get_ref().nodelay()
+        self.0.tap.as_ref().map_or_else(|| self.0.get_ref().nodelay(), |tap| Ok(tap.nodelay(None)))
     }
 
     /// Has the system probe the peer once the connection has been `idle` for so long, in whole seconds

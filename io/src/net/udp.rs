@@ -25,7 +25,7 @@ static SEND: Kind = wait_kind("UdpSocket::send");
 #[doc(alias = "dgram", alias = "createSocket")]
 pub struct UdpSocket(Async<std::net::UdpSocket>);
 
-socket!(UdpSocket, std::net::UdpSocket, SocketAddr);
+socket!(UdpSocket, Datagram, std::net::UdpSocket, SocketAddr);
 
 impl UdpSocket {
     /// Receives at `address` from now on. Port 0 asks for any free port.
@@ -58,7 +58,7 @@ impl UdpSocket {
         &self,
         buf: &mut [u8],
     ) -> impl FusedFuture<Output = io::Result<(usize, SocketAddr)>> {
-        self.0.call(Direction::Read, Label::here(&RECV), |socket| socket.recv_from(buf))
+        self.0.call(Direction::Read, Label::here(&RECV), |socket| self.count(socket.recv_from(buf)))
     }
 
     /// Like [`recv_from`](Self::recv_from), but it leaves the message to be received again.
@@ -73,7 +73,13 @@ impl UdpSocket {
     /// Like [`recv_from`](Self::recv_from), without the sender.
     #[track_caller]
     pub fn recv(&self, buf: &mut [u8]) -> impl FusedFuture<Output = io::Result<usize>> {
-        self.0.call(Direction::Read, Label::here(&RECV), |socket| socket.recv(buf))
+        self.0.call(Direction::Read, Label::here(&RECV), |socket| self.count(socket.recv(buf)))
+    }
+
+    /// Tells the virtual clock's network of a datagram that was `received`.
+    #[inline]
+    fn count<T>(&self, received: io::Result<T>) -> io::Result<T> {
+        received.inspect(|_| self.0.tap.iter().for_each(|tap| tap.received_datagram()))
     }
 
     /// Sends one message now, and resumes in the second tick from now. Node calls back there, since it
@@ -87,22 +93,29 @@ impl UdpSocket {
         buf: &[u8],
         to: SocketAddr,
     ) -> impl FusedFuture<Output = io::Result<usize>> {
-        self.send_with(move |socket| socket.send_to(buf, to), true)
+        self.send_with(buf, Some(to))
     }
 
     /// Like [`send_to`](Self::send_to), to the address given to [`connect`](Self::connect). It
     /// resumes in the first tick.
     #[track_caller]
     pub fn send(&self, buf: &[u8]) -> impl FusedFuture<Output = io::Result<usize>> {
-        self.send_with(|socket| socket.send(buf), false)
+        self.send_with(buf, None)
     }
 
     #[track_caller]
     fn send_with(
         &self,
-        send: impl Fn(&std::net::UdpSocket) -> io::Result<usize>,
-        has_lookup: bool,
+        buf: &[u8],
+        to: Option<SocketAddr>,
     ) -> impl FusedFuture<Output = io::Result<usize>> {
+        let send = move |socket: &std::net::UdpSocket| {
+            let send = || to.map_or_else(|| socket.send(buf), |to| socket.send_to(buf, to));
+            match &self.0.tap {
+                Some(tap) => tap.send_datagram(buf, to.map(Into::into), send),
+                None => send(),
+            }
+        };
         let (registration, label) = (&self.0.registration, Label::here(&SEND));
         let turn = registration.home().is_current().then(|| registration.reserve_write()).flatten();
         let sent = turn.map(|is_within_budget| (send(self.0.get_ref()), is_within_budget));
@@ -111,7 +124,7 @@ impl UdpSocket {
         else {
             return self.0.call(Direction::Write, label, send).right_future();
         };
-        let callback = match (is_within_budget, has_lookup) {
+        let callback = match (is_within_budget, to.is_some()) {
             (false, _) => yield_to(Phase::Poll).left_future(),
             (true, false) => next_tick().left_future().right_future(),
             (true, true) => second_tick().right_future().right_future(),

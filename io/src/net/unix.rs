@@ -20,7 +20,7 @@ static CONNECT: Kind = wait_kind("UnixStream::connect");
 /// As in `std`, and unlike in Node, closing it leaves its file in place.
 pub struct UnixListener(Async<net::UnixListener>);
 
-socket!(UnixListener, net::UnixListener, SocketAddr, then one_in_a_turn);
+socket!(UnixListener, Listener, net::UnixListener, SocketAddr, then one_in_a_turn);
 listener!(UnixListener, UnixStream, SocketAddr);
 
 impl UnixListener {
@@ -43,7 +43,7 @@ impl UnixListener {
 /// `&UnixStream` is `AsyncRead` and `AsyncWrite` too, so two tasks can share one in an `Rc`.
 pub struct UnixStream(Async<net::UnixStream>);
 
-socket!(UnixStream, net::UnixStream, SocketAddr);
+socket!(UnixStream, Stream, net::UnixStream, SocketAddr);
 // A read also stops short at a message that carries descriptors or credentials.
 stream!(UnixStream, SocketAddr, short_reads_drain: false);
 
@@ -79,6 +79,10 @@ impl UnixStream {
     #[track_caller]
     pub fn pair() -> io::Result<(Self, Self)> {
         let (one, other) = net::UnixStream::pair()?;
-        Ok((UnixStream::from_std(one)?, UnixStream::from_std(other)?))
+        let (one, other) = (UnixStream::from_std(one)?, UnixStream::from_std(other)?);
+        if let (Some(tap), Some(others)) = (&one.0.tap, &other.0.tap) {
+            tap.join(others);
+        }
+        Ok((one, other))
     }
 }

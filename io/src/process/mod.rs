@@ -252,7 +252,9 @@ impl Command {
         [Std::stdin::<Stdio>, Std::stdout, Std::stderr][stream](&mut self.command, stdio);
     }
 
+    #[track_caller]
     fn start(&mut self, defaults: [fn() -> Stdio; 3]) -> io::Result<Started> {
+        crate::chance::meet_outside("child process");
         for (stream, default) in defaults.into_iter().enumerate() {
             if !self.chosen[stream] {
                 self.set(stream, default());

@@ -9,7 +9,9 @@ use nodeloop_executor::source::{self, Op, Pass, Source};
 
 use super::half::Half;
 use super::queue::Ticket;
+use super::reorder;
 use super::table::{Due, Key, Table};
+use crate::chance;
 use crate::sys::Direction;
 
 #[derive(Default)]
@@ -81,6 +83,9 @@ impl Source for Dispatcher {
     fn run(&self, pass: &Pass<'_>) {
         let turn = source::turn();
         self.table.borrow_mut().begin_pass(turn);
+        if let Some(luck) = chance::luck() {
+            reorder::by_luck(&mut self.table.borrow_mut(), &*luck);
+        }
         loop {
             let next = self.table.borrow_mut().next_due(turn);
             match next {

@@ -13,6 +13,7 @@
 //! | `poller.rs`, `watcher.rs` | Sleeping in the system's poller, on the loop's thread or on a helper's |
 //! | `dispatcher.rs` | The source that runs the poll phase's deliveries |
 //! | `table.rs`, `order.rs` | A loop's entries, and the order in which a poll phase serves them |
+//! | `reorder.rs` | Other orders, for the explorer |
 //! | `half.rs` | One direction of one entry, which is made of the three below |
 //! | `readiness.rs`, `budget.rs`, `queue.rs` | Whether a call can succeed, how many a turn allows, and who waits |
 
@@ -24,6 +25,7 @@ mod poller;
 mod queue;
 mod readiness;
 mod registration;
+mod reorder;
 mod table;
 mod wait;
 mod watcher;

@@ -11,7 +11,10 @@ use nodeloop_executor::Phase;
 use nodeloop_executor::source::{self, Pass, Source, Wait};
 
 use super::dispatcher::Dispatcher;
+use super::table::Table;
 use super::watcher::Watcher;
+use crate::chance::Network;
+use crate::sys::Event;
 use crate::sys::driver::{Buffer, Driver, ONESHOT};
 
 /// A wait that reports this many events may have left some behind. The drivers have room for 1,024,
@@ -29,6 +32,8 @@ struct Poller {
     /// A host watches the poller's descriptor. That stays readable until we take its events, so no
     /// wait may be skipped.
     exported: Cell<bool>,
+    /// On the virtual clock, events go through this.
+    network: Option<Network>,
 }
 
 /// Has this thread's loop sleep in the system's poller, unless it does already.
@@ -62,6 +67,7 @@ pub(super) fn driver() -> io::Result<Arc<Driver>> {
         dispatcher: Dispatcher::current(),
         watcher: RefCell::new(None),
         exported: Cell::new(false),
+        network: Network::current(),
     }));
     Ok(Arc::clone(slot.get_or_init(|| driver)))
 }
@@ -77,7 +83,7 @@ impl Source for Poller {
     }
 
     fn deadline(&self) -> Option<Duration> {
-        None
+        self.network.as_ref()?.deadline()
     }
 
     fn run(&self, _: &Pass<'_>) {}
@@ -87,21 +93,46 @@ impl Source for Poller {
     }
 }
 
+impl Poller {
+    #[inline]
+    fn gather(&self, mut wait: Wait, mut report: impl FnMut(Event)) -> io::Result<()> {
+        for _ in 0..MOST_BATCHES {
+            let mut count = 0;
+            self.driver.wait(&mut self.buffer.borrow_mut(), wait, |event| {
+                count += 1;
+                report(event);
+            })?;
+            if count < FULL_BATCH {
+                break;
+            }
+            wait = Wait::No;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn wait_on_virtual_clock(
+        &self,
+        network: &Network,
+        table: &mut Table,
+        wait: Wait,
+    ) -> io::Result<bool> {
+        let mut events = Vec::new();
+        network.await_arrivals();
+        self.gather(wait, |event| events.push(event))?;
+        let must_turn = network.sift(events, |event| table.note(event));
+        Ok(table.end_wait(source::turn()) || must_turn)
+    }
+}
+
 impl source::Reactor for Poller {
-    fn wait(&self, mut wait: Wait) -> io::Result<bool> {
+    fn wait(&self, wait: Wait) -> io::Result<bool> {
         let mut table = self.dispatcher.table.borrow_mut();
         if wait != Wait::No || table.has_descriptors() || self.exported.get() {
-            for _ in 0..MOST_BATCHES {
-                let mut count = 0;
-                self.driver.wait(&mut self.buffer.borrow_mut(), wait, |event| {
-                    count += 1;
-                    table.note(event);
-                })?;
-                if count < FULL_BATCH {
-                    break;
-                }
-                wait = Wait::No;
+            if let Some(network) = &self.network {
+                return self.wait_on_virtual_clock(network, &mut table, wait);
             }
+            self.gather(wait, |event| table.note(event))?;
         }
         Ok(table.end_wait(source::turn()))
     }

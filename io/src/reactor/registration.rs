@@ -110,6 +110,11 @@ impl Registration {
         self.watched.get().is_some()
     }
 
+    /// Its place in the table, which is how events name it.
+    pub fn index(&self) -> usize {
+        self.key.index
+    }
+
     pub fn home(&self) -> LoopId {
         self.home
     }

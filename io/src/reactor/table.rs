@@ -201,6 +201,11 @@ impl Table {
         self.due.make_contiguous().sort_by_key(|(rank, _)| *rank);
     }
 
+    /// What is due in this pass, in order.
+    pub fn due_mut(&mut self) -> impl Iterator<Item = &mut Due> {
+        self.due.iter_mut().map(|(_, due)| due)
+    }
+
     #[inline]
     pub fn next_due(&mut self, turn: u64) -> Option<Due> {
         let (rank, due) = self.due.pop_front()?;

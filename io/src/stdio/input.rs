@@ -52,6 +52,7 @@ static READ: Kind = wait_kind("stdin");
 /// A read panics on a thread with no loop.
 #[track_caller]
 pub fn stdin() -> Stdin {
+    crate::chance::meet_outside("stdin");
     Stdin { wait: None, site: Location::caller() }
 }
 

@@ -11,8 +11,10 @@ use futures::FutureExt;
 use futures::future::FusedFuture;
 use futures::io::{AsyncRead, AsyncWrite};
 use nodeloop_executor::source::Kind;
+use socket2::SockAddr;
 
 use super::slices;
+use crate::chance::{Role, Tap};
 use crate::op::{Caller, Label, wait_kind};
 use crate::reactor::{IoWait, Registration};
 use crate::sys::{Direction, Pollable, check_ready, descriptor};
@@ -42,6 +44,8 @@ static WRITE: Kind = wait_kind("Async::write");
 pub struct Async<T: Pollable> {
     /// Before `io`, so that it is dropped while the descriptor is open.
     pub(crate) registration: Registration,
+    /// For one of our own sockets on the virtual clock. It too is dropped before `io`.
+    pub(crate) tap: Option<Box<Tap>>,
     io: T,
     /// The line that made it, which stands in for the unknown callers of `poll_*` methods.
     site: Caller,
@@ -94,11 +98,22 @@ impl<T: Pollable> Async<T> {
         unsafe { registration.watch(descriptor(&io)) }?;
         Ok(Async {
             registration,
+            tap: None,
             io,
             site,
             #[cfg(unix)]
             mode: None,
         })
+    }
+
+    /// Enters one of our own sockets in the network of a virtual clock. `target` is where it has begun
+    /// to connect to.
+    #[inline]
+    pub(crate) fn tapped(mut self, kind: (&'static str, Role), target: Option<&SockAddr>) -> Self {
+        let place = (descriptor(&self.io), self.registration.index());
+        // SAFETY: `io` is only lent as `&T`, and outlives the tap, also in `into_inner`.
+        self.tap = unsafe { Tap::new(kind, self.site, place, target) };
+        self
     }
 
     /// The wrapped value.
@@ -109,6 +124,7 @@ impl<T: Pollable> Async<T> {
 
     /// Takes the value off the loop. It stays non-blocking, unless it is a standard stream.
     pub fn into_inner(self) -> T {
+        self.tap.into_iter().for_each(|mut tap| tap.release());
         #[cfg(unix)]
         if let Some(mode) = self.mode {
             mode.release(self.io.as_fd());

@@ -16,7 +16,7 @@ pub enum Direction {
 }
 
 /// What the driver reports about one descriptor.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Event {
     /// The number under which the descriptor was added, or [`MESSAGES`].
     pub index: usize,
@@ -47,6 +47,11 @@ pub fn check_ready(io: &impl Pollable, direction: Direction) -> io::Result<()> {
 #[cfg(unix)]
 pub fn wait_until_ready(io: &impl Pollable, direction: Direction) -> io::Result<()> {
     poll_one(descriptor(io), direction, None)
+}
+
+/// Blocks the thread for `limit` at most. Returns whether a call in this direction would return at once.
+pub fn wait_at_most(io: Descriptor<'_>, direction: Direction, limit: std::time::Duration) -> bool {
+    poll_one(io, direction, limit.try_into().ok()).is_ok()
 }
 
 fn poll_one(io: Descriptor<'_>, direction: Direction, limit: Option<Timespec>) -> io::Result<()> {

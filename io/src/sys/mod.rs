@@ -16,7 +16,9 @@ pub mod signal_pipe;
 mod thread;
 
 pub use bytes::into_bytes;
-pub use descriptor::{Descriptor, Direction, Event, MESSAGES, Pollable, check_ready, descriptor};
+pub use descriptor::{
+    Descriptor, Direction, Event, MESSAGES, Pollable, check_ready, descriptor, wait_at_most,
+};
 #[cfg(unix)]
 pub use descriptor::{check_watchable, wait_until_ready, which_are_ready};
 pub use thread::{lock, spawn_helper};

@@ -3,9 +3,11 @@
 use std::ops::Deref;
 use std::{fmt, slice};
 
-use super::Token;
+use super::token::Token;
 use crate::Resource;
 use crate::observe::Site;
+
+const MISFIT: &str = "does not fit this program: some of its choices never came up";
 
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +19,8 @@ pub enum Ending {
     Panic(String),
     /// Main waited, and nothing was left that could wake it. This is the line that began it.
     Stuck(Site),
+    /// Main has returned, and the loop would never end, for what it [waits](Order::waits) for cannot come.
+    Held,
     /// It was stopped at the limit on callbacks.
     Unfinished,
 }
@@ -27,6 +31,7 @@ impl fmt::Display for Ending {
             Ending::Exit(code) => write!(f, "exit code {code}"),
             Ending::Panic(message) => write!(f, "panic: {message}"),
             Ending::Stuck(site) => write!(f, "main at {site} is stuck"),
+            Ending::Held => f.write_str("the loop is held for ever"),
             Ending::Unfinished => f.write_str("still running"),
         }
     }
@@ -44,9 +49,49 @@ pub struct Order {
     pub unfinished: Vec<Resource>,
     /// Replays it.
     pub token: Token,
+    /// Whether every choice of the token came up. If not, the token is that of another program.
+    pub fits: bool,
+    /// Those choices in words, as they came, with the program's lines.
+    pub causes: Vec<String>,
+    /// The sockets, timers and the like that it was waiting for, if it could not go on.
+    pub waits: Vec<Resource>,
+    /// The line of the panic that ended it, if that was on the loop's thread.
+    pub panicked_at: Option<Site>,
 }
 
 impl Order {
+    /// Whether it ended in any other way than with the exit code 0.
+    pub fn is_failure(&self) -> bool {
+        self.ending != Ending::Exit(0)
+    }
+
+    /// Says how it ended and why, in several lines.
+    ///
+    /// ```
+    /// use nodeloop::{set_immediate, set_timeout, testing::explore};
+    ///
+    /// let orders = explore(async |_| {
+    ///     let timer = set_timeout(std::time::Duration::ZERO, || panic!("too soon"));
+    ///     set_immediate(move || timer.clear());
+    /// });
+    /// let text = orders.failure().unwrap().explain();
+    /// assert!(text.starts_with("panic: too soon") && text.contains("1 ms passed"));
+    /// ```
+    pub fn explain(&self) -> String {
+        let mut text = self.ending.to_string();
+        text.extend(self.panicked_at.iter().map(|site| format!("\n  at {site}")));
+        text.extend(self.waits.iter().take(10).map(|wait| format!("\n  waiting for the {wait}")));
+        text += match self.causes.is_empty() {
+            true => "\nIt needs no bad luck.",
+            false => "\nIt comes about when:",
+        };
+        text.extend(self.causes.iter().map(|cause| format!("\n  - {cause}")));
+        if !self.fits {
+            text += &format!("\nThe token {} {MISFIT}.", self.token);
+        }
+        text
+    }
+
     /// Shows some lines around the one at `focus`.
     fn show(&self, focus: usize) -> String {
         const AROUND: usize = 20;
@@ -59,10 +104,14 @@ impl Order {
         if self.ending != Ending::Exit(0) {
             text += &format!(", then {}", self.ending);
         }
+        if let Some(wait) = self.waits.first() {
+            text += &format!(", waiting for the {wait}");
+        }
         for task in self.unfinished.iter().take(3) {
             text += &format!(", leaving the {task} unfinished");
         }
-        format!("{text}  (replay {})", self.token)
+        let misfit = if self.fits { String::new() } else { format!(", which {MISFIT}") };
+        format!("{text}  (replay {}{misfit})", self.token)
     }
 }
 
@@ -82,6 +131,10 @@ pub enum Shortfall {
     Callbacks,
     /// Two runs under the same choices differed.
     Unrepeatable,
+    /// A run used something that is [not varied](Orders::unvaried).
+    Unvaried,
+    /// It was asked to [stop at a failure](super::Explorer::stop_at_failure), and has found one.
+    Failure,
     /// It was asked only to [`sample`](super::Explorer::sample).
     Sampled {
         /// How many different sequences of callbacks the runs had.
@@ -102,8 +155,10 @@ impl fmt::Display for Shortfall {
                 );
             }
             Shortfall::Runs => {
-                "it reached its limit on runs; raise that, lower the slack, or `sample`"
+                "it reached its limit on runs; raise that, lower the slack or the delays, or `sample`"
             }
+            Shortfall::Unvaried => "the program uses something that it cannot vary",
+            Shortfall::Failure => "it has found a failure",
             Shortfall::Callbacks => {
                 "it reached its limit on callbacks; raise that, or see that the program ends"
             }
@@ -124,6 +179,7 @@ pub struct Orders {
     pub(super) found: Vec<Order>,
     pub(super) runs: usize,
     pub(super) shortfall: Option<Shortfall>,
+    pub(super) unvaried: Vec<String>,
 }
 
 impl Orders {
@@ -144,12 +200,35 @@ impl Orders {
         self.shortfall
     }
 
+    /// What the program has used that is not varied, in words, with its lines: children, stdin, signals,
+    /// other threads, and sockets whose peers are outside the loop.
+    pub fn unvaried(&self) -> &[String] {
+        &self.unvaried
+    }
+
+    /// The [failure](Order::is_failure) that needs the least bad luck, if there is one.
+    pub fn failure(&self) -> Option<&Order> {
+        self.iter().find(|order| order.is_failure())
+    }
+
+    /// The shortfall in words, with what was not varied.
+    pub(super) fn why_short(&self) -> Option<String> {
+        let why = self.shortfall?;
+        Some(match self.unvaried.join(", ") {
+            list if list.is_empty() => why.to_string(),
+            list => format!("{why} (not varied: {list})"),
+        })
+    }
+
+    pub(super) fn count_runs(&self) -> String {
+        format!("{} run{}", self.runs, if self.runs == 1 { "" } else { "s" })
+    }
+
     /// Returns the lines of the only order.
     ///
     /// # Panics
     /// If there are several, and then it shows two; if a search that was to be exhaustive stopped
-    /// short; or if the program
-    /// panicked or was stuck.
+    /// short; or if the program panicked or could not end.
     #[track_caller]
     pub fn assert_fixed(&self) -> Vec<String> {
         let first = &self.found[0];
@@ -163,13 +242,15 @@ impl Orders {
                 second.show(alike),
             );
         }
-        if let Some(why) = self.shortfall.filter(|why| !matches!(why, Shortfall::Sampled { .. })) {
+        let is_sampled = matches!(self.shortfall, Some(Shortfall::Sampled { .. }));
+        if let Some(why) = self.why_short().filter(|_| !is_sampled) {
             panic!(
                 "the order may not be fixed, because the search stopped short: {why}\n  {first}"
             );
         }
         assert!(!matches!(first.ending, Ending::Panic(_)), "the program always panics\n  {first}");
         assert!(!matches!(first.ending, Ending::Stuck(_)), "main is always stuck\n  {first}");
+        assert!(first.ending != Ending::Held, "the loop never ends\n  {first}");
         first.lines.clone()
     }
 }
@@ -193,10 +274,9 @@ impl<'a> IntoIterator for &'a Orders {
 
 impl fmt::Display for Orders {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plural = |count| if count == 1 { "" } else { "s" };
-        let (orders, runs) = (self.len(), self.runs);
-        write!(f, "{orders} order{} in {runs} run{}", plural(orders), plural(runs))?;
-        if let Some(why) = self.shortfall {
+        let plural = if self.len() == 1 { "" } else { "s" };
+        write!(f, "{} order{plural} in {}", self.len(), self.count_runs())?;
+        if let Some(why) = self.why_short() {
             write!(f, ", and the search stopped short: {why}")?;
         }
         self.iter().try_for_each(|order| write!(f, "\n  {order}"))

@@ -1,24 +1,31 @@
 //! Choosing which runs to make.
 //!
-//! Every way in which the pool's results can arrive is tried. For each, the slack can be spread over
-//! the clock's readings in far too many ways, but few of them matter. The loop only ever compares
-//! one reading, plus a delay, with another. So each of its decisions turns on whether the time that was
-//! lost *between two readings* reaches some threshold, and that allows four short cuts:
+//! A run's token has *answers*, to questions about the pool, sockets and files, and *drifts*: time that is
+//! lost before readings of the clock. Tokens are tried in the order of their size.
 //!
-//! 1. The spreads under which a run has one fingerprint form a convex set. If giving all the spare slack
-//!    to any one of some readings leaves the fingerprint alone, so does any way of sharing it among them.
-//! 2. Likewise for its *course*: what the program sees, and the choices that the pool leaves. If no
-//!    reading changes that, the turns may differ, but no spread is worth a run.
+//! Every set of answers within the budgets is tried: each run adds a token for each answer that it passed
+//! over. For each set, the slack could be spread over the readings in far too many ways, but few matter.
+//! The loop only ever compares one reading, plus a delay, with another. So each of its decisions turns on
+//! whether the time lost *between two readings* reaches some threshold, and that allows short cuts:
+//!
+//! 1. If two spreads give a run the same fingerprint, so does any mixture of the two. So if giving all the
+//!    spare slack to any one of some readings changes nothing, neither does sharing it among them.
+//! 2. Likewise for its *course*: what the program sees, and the choices that it is left. If no reading
+//!    changes that, the turns may differ, but no spread is worth a run.
 //! 3. If no reading changes it with a millisecond less, then each threshold needs all the slack. Which of
 //!    them a spread reaches depends only on its first and its last reading, so pairs are enough.
 //! 4. A reading that finds no timer due, delayed or not, adds nothing to the one before it.
+//! 5. If no timer fires or comes near, there is no threshold to reach. Only a program that looks at the
+//!    time itself could tell, and the drifts of the token with no answers are tried for its sake.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::run::{Question, Run};
+use super::machine::Question;
+use super::orders::Shortfall;
+use super::run::Run;
 use super::runs::Runs;
-use super::{Shortfall, Token};
+use super::token::Token;
 
 /// All the ways to add the spare slack to `token`, but for those that delay a `settled` reading.
 struct Region {
@@ -26,6 +33,14 @@ struct Region {
     settled: Option<Rc<Settled>>,
     /// Its own probes are the pairs of short cut 3, so it is not divided further.
     is_last: bool,
+    /// Its own run has been made, and its drifts were put behind the tokens with one more answer.
+    was_put_off: bool,
+}
+
+impl Region {
+    fn all_of(token: Token) -> Self {
+        Region { token, settled: None, is_last: false, was_put_off: false }
+    }
 }
 
 /// A list of readings whose delays belong to another region. Regions share their tails.
@@ -49,12 +64,14 @@ struct Summary {
     course: u64,
     readings: u32,
     idle_readings: Rc<[u32]>,
+    has_near_timer: bool,
+    has_io_choices: bool,
 }
 
 struct Search<'a, 'b> {
     runs: &'a mut Runs<'b>,
     /// By deviation, so that the likelier orders are found first, and then by age.
-    regions: BTreeMap<(usize, usize), Region>,
+    regions: BTreeMap<(usize, bool, usize), Region>,
     regions_made: usize,
     arrivals: HashSet<Token>,
     summaries: HashMap<Token, Summary>,
@@ -72,22 +89,33 @@ impl Search<'_, '_> {
     #[track_caller]
     fn exhaust(&mut self) -> Result<(), Shortfall> {
         let first = self.runs.first()?;
-        let token = first.order.token.clone();
+        let token = first.token.clone();
         self.summarize(first);
-        self.add(Region { token, settled: None, is_last: false });
+        self.add(Region::all_of(token));
         while let Some((_, region)) = self.regions.pop_first() {
-            self.divide(region)?;
+            let Region { token, was_put_off, .. } = &region;
+            let run = self.summary(token)?;
+            // Drifts take a run for each reading, and a program with I/O has many sets of answers.
+            if !run.has_io_choices || token.answers.is_empty() || *was_put_off {
+                self.divide(region)?;
+            } else if run.has_near_timer {
+                self.add(Region { was_put_off: true, ..region });
+            }
         }
         if self.overflowed { Err(Shortfall::Runs) } else { Ok(()) }
     }
 
     fn add(&mut self, region: Region) {
         self.regions_made += 1;
-        self.regions.insert((region.token.deviation(), self.regions_made), region);
+        let deviation = region.token.deviation() + usize::from(region.was_put_off);
+        self.regions.insert((deviation, region.was_put_off, self.regions_made), region);
     }
 
     /// Splits off a smaller region for each reading at which a delay changes the fingerprint.
-    fn divide(&mut self, Region { token, mut settled, is_last }: Region) -> Result<(), Shortfall> {
+    fn divide(
+        &mut self,
+        Region { token, mut settled, is_last, .. }: Region,
+    ) -> Result<(), Shortfall> {
         let (base, spare) = (self.summary(&token)?, token.spare());
         if spare == 0 {
             return Ok(());
@@ -118,6 +146,7 @@ impl Search<'_, '_> {
                 token: token.delayed(reading, 1),
                 settled: settled.clone(),
                 is_last,
+                was_put_off: false,
             });
             settled = Some(Rc::new(Settled { reading, rest: settled }));
         }
@@ -132,14 +161,20 @@ impl Search<'_, '_> {
         self.runs.make(token).map(|run| self.summarize(run))
     }
 
-    fn summarize(
-        &mut self,
-        Run { order, fingerprint, course, readings, idle_readings, questions, .. }: Run,
-    ) -> Summary {
-        self.vary_arrivals(&order.token, &questions);
-        let summary =
-            Summary { fingerprint, course, readings, idle_readings: idle_readings.into() };
-        self.summaries.entry(order.token).or_insert(summary).clone()
+    fn summarize(&mut self, run: Run) -> Summary {
+        self.vary_arrivals(&run.token, &run.questions);
+        let has_io_choices = run.has_io_choices();
+        let Run { token, fingerprint, course, readings, has_near_timer, .. } = run;
+        let idle_readings = run.idle_readings.into();
+        let summary = Summary {
+            fingerprint,
+            course,
+            readings,
+            idle_readings,
+            has_near_timer,
+            has_io_choices,
+        };
+        self.summaries.entry(token).or_insert(summary).clone()
     }
 
     /// Adds a region for each answer that a run passed over, after the last one of its token.
@@ -148,17 +183,16 @@ impl Search<'_, '_> {
             questions.iter().rposition(|question| question.answer != 0).map_or(0, |at| at + 1);
         for Question { topic, number, others, .. } in &questions[first..] {
             for other in others {
-                let mut varied = Token { drifts: Vec::new(), ..token.clone() };
-                let answers = varied.answers(*topic);
-                if answers.last().is_some_and(|(last, _)| last >= number) {
+                if token.reaches(*topic, *number) {
                     continue;
                 }
-                answers.push((*number, *other));
+                let mut varied = Token { drifts: BTreeMap::new(), ..token.clone() };
+                varied.answers.insert((*topic, *number), *other);
                 // Each takes a run, so the limit on runs also bounds the memory.
                 if self.arrivals.len() >= self.runs.explorer.max_runs {
                     self.overflowed = true;
                 } else if self.arrivals.insert(varied.clone()) {
-                    self.add(Region { token: varied, settled: None, is_last: false });
+                    self.add(Region::all_of(varied));
                 }
             }
         }

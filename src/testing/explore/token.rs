@@ -1,70 +1,128 @@
 //! The choices of one run, as text.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use super::MOST_SLACK;
+/// The most slack that an explorer takes, in milliseconds.
+pub(super) const MOST_SLACK: u32 = 1000;
 
-/// Pairs of a question's number and its answer, in order. Any other answer is 0.
-pub(super) type Answers = Vec<(u32, u32)>;
-
-/// What a question about the pool asks. Each topic numbers its questions by itself, so that a new
-/// one leaves the tokens that users have stored as they are.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What a question asks. Each topic numbers its questions by itself, and a question that a token does
+/// not mention gets the answer 0. So a new topic leaves the tokens that users have stored as they are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Topic {
+    /// Which of the pool's results comes next: a place in `Machine::options`.
     Pick,
+    /// 1 if a whole-file read reports in its first poll phase.
     EarlyRead,
+    /// 1 if a socket's event comes a turn late, and 2 if only once the loop is idle.
+    Arrival,
+    /// Which of the sockets that are due is served next.
+    Order,
+    /// After how many bytes a read is cut.
+    Cut,
+    /// 1 if two file jobs take effect out of call order, and 2 if one runs when the other has only
+    /// opened its file.
+    FileOrder,
+    /// For how many milliseconds a socket's event is delayed.
+    Latency,
+    /// 1 if a connection is reset before a read or a write.
+    Reset,
+    /// 1 if a connection is refused.
+    Refusal,
+    /// How many bytes a short write takes.
+    ShortWrite,
+    /// 1 if a datagram is lost, and 2 if it is overtaken.
+    Datagram,
+    /// 1 if a file job meets an I/O error, and 2 if a full disk.
+    FileFault,
 }
 
-pub(super) fn answer(answers: &Answers, question: u32) -> u32 {
-    answers.binary_search_by_key(&question, |(number, _)| *number).map_or(0, |at| answers[at].1)
+/// The letter of each topic in a token. `t` is taken by the drifts.
+const LETTERS: [(Topic, &str); 12] = [
+    (Topic::Pick, "j"),
+    (Topic::EarlyRead, "e"),
+    (Topic::Arrival, "a"),
+    (Topic::Order, "o"),
+    (Topic::Cut, "c"),
+    (Topic::FileOrder, "f"),
+    (Topic::Latency, "l"),
+    (Topic::Reset, "r"),
+    (Topic::Refusal, "n"),
+    (Topic::ShortWrite, "w"),
+    (Topic::Datagram, "d"),
+    (Topic::FileFault, "b"),
+];
+
+/// Which of a run's budgets an answer other than 0 is charged to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Budget {
+    /// The pool's results are limited only by the slack.
+    Free,
+    Delays,
+    Faults,
+}
+
+impl Topic {
+    pub fn budget(self) -> Budget {
+        match self {
+            Topic::Pick | Topic::EarlyRead => Budget::Free,
+            Topic::Arrival | Topic::Order | Topic::Cut | Topic::FileOrder => Budget::Delays,
+            _ => Budget::Faults,
+        }
+    }
 }
 
 /// Names one order of a program, for [`Explorer::replay`](super::Explorer::replay).
 ///
-/// It converts to and from a word such as `s5-t1.2-j0.1`, which needs no quoting in a shell.
+/// It converts to and from a word such as `s5-t1.2-c0.3`, which needs no quoting in a shell. That is the
+/// slack, and then each choice that differs from a perfect machine's.
+///
+/// ```
+/// let token: nodeloop::testing::Token = "s5-t1.2-c0.3".parse()?;
+/// assert_eq!(token.to_string(), "s5-t1.2-c0.3");
+/// # Ok::<(), nodeloop::testing::ParseTokenError>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Token {
     /// In milliseconds.
     pub(super) slack: u32,
-    /// How many milliseconds pass before each reading of the clock.
-    pub(super) drifts: Answers,
-    /// Which option is taken each time that the pool leaves several.
-    pub(super) picks: Answers,
-    /// Which whole-file reads report in their first poll phase, of those that could.
-    pub(super) early_reads: Answers,
+    /// How many milliseconds pass before a reading of the clock, by that reading's number.
+    pub(super) drifts: BTreeMap<u32, u32>,
+    /// The answer to a question, by its topic and its number.
+    pub(super) answers: BTreeMap<(Topic, u32), u32>,
 }
 
 impl Token {
     /// That of a perfect machine.
     pub(super) fn plain(slack: u32) -> Token {
-        Token { slack, drifts: Vec::new(), picks: Vec::new(), early_reads: Vec::new() }
+        Token { slack, drifts: BTreeMap::new(), answers: BTreeMap::new() }
     }
 
-    pub(super) fn answers(&mut self, topic: Topic) -> &mut Answers {
-        match topic {
-            Topic::Pick => &mut self.picks,
-            Topic::EarlyRead => &mut self.early_reads,
-        }
+    /// Whether it answers the question of this number, or a later one of the topic.
+    pub(super) fn reaches(&self, topic: Topic, number: u32) -> bool {
+        self.answers.range((topic, number)..=(topic, u32::MAX)).next().is_some()
+    }
+
+    /// How many of its answers are charged to `budget`.
+    pub(super) fn spent(&self, budget: Budget) -> usize {
+        self.answers.keys().filter(|(topic, _)| topic.budget() == budget).count()
     }
 
     /// The slack that its drifts leave.
     pub(super) fn spare(&self) -> u32 {
-        self.slack - self.drifts.iter().map(|(_, millis)| millis).sum::<u32>()
+        self.slack - self.drifts.values().sum::<u32>()
     }
 
     /// How far it strays from a perfect machine.
     pub(super) fn deviation(&self) -> usize {
-        (self.slack - self.spare()) as usize + self.picks.len() + self.early_reads.len()
+        (self.slack - self.spare()) as usize + self.answers.len()
     }
 
     /// The same, with `millis` more before one reading.
     pub(super) fn delayed(&self, reading: u32, millis: u32) -> Token {
         let mut token = self.clone();
-        match token.drifts.binary_search_by_key(&reading, |(number, _)| *number) {
-            Ok(at) => token.drifts[at].1 += millis,
-            Err(at) => token.drifts.insert(at, (reading, millis)),
-        }
+        *token.drifts.entry(reading).or_default() += millis;
         token
     }
 
@@ -76,16 +134,16 @@ impl Token {
             let (letter, pair) = part.split_at_checked(1)?;
             let (number, value) = pair.split_once('.')?;
             let (number, value) = (number.parse().ok()?, value.parse().ok()?);
-            let answers = match letter {
-                "t" if (1..=token.spare()).contains(&value) => &mut token.drifts,
-                "j" => &mut token.picks,
-                "e" if value == 1 => &mut token.early_reads,
-                _ => return None,
-            };
-            if answers.last().is_some_and(|(last, _)| *last >= number) {
-                return None;
+            if letter == "t" {
+                let is_in_order = token.drifts.range(number..).next().is_none();
+                (is_in_order && (1..=token.spare()).contains(&value)).then_some(())?;
+                token.drifts.insert(number, value);
+            } else {
+                let (topic, _) = LETTERS.into_iter().find(|(_, its)| *its == letter)?;
+                let is_valid = topic != Topic::EarlyRead || value == 1;
+                (is_valid && !token.reaches(topic, number)).then_some(())?;
+                token.answers.insert((topic, number), value);
             }
-            answers.push((number, value));
         }
         Some(token)
     }
@@ -95,8 +153,9 @@ impl fmt::Display for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "s{}", self.slack)?;
         self.drifts.iter().try_for_each(|(number, millis)| write!(f, "-t{number}.{millis}"))?;
-        self.picks.iter().try_for_each(|(number, option)| write!(f, "-j{number}.{option}"))?;
-        self.early_reads.iter().try_for_each(|(number, _)| write!(f, "-e{number}.1"))
+        self.answers.iter().try_for_each(|((topic, number), answer)| {
+            write!(f, "-{}{number}.{answer}", LETTERS[*topic as usize].1)
+        })
     }
 }
 

@@ -64,59 +64,82 @@ struct Run {
     path: PathBuf,
     udp: [UdpSocket; 2],
     is_over: Cell<bool>,
+    races: Races,
+    _folder: tempfile::TempDir,
+}
+
+/// A signal reaches every loop of the process, and all pools' threads have one name.
+pub static ALONE: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
+/// What happens to the races of a program.
+pub enum Races {
+    /// It waits for each pool job and each timer as it starts them, so that it has only one order.
+    Settled,
+    /// They are left to the machine, and this is called after each line.
+    Open(Box<dyn Fn(&Log)>),
 }
 
 /// Runs `program` for a fixed number of turns, and returns its log.
 pub fn run(program: &Block) -> String {
-    // A signal reaches every loop of the process, and all pools' threads have one name.
-    static ALONE: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let (_alone, folder) = (ALONE.lock(), tempfile::tempdir().unwrap());
-    let stores = Stores::default();
-    let main = async |log| {
-        let (tcp, path) = (TcpListener::bind(LOOPBACK)?, folder.path().join("socket"));
-        let (unix, signals) = (UnixListener::bind(&path)?, signal::listen(Signal::USER2)?);
-        let refusing = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None)?;
-        refusing.bind(&LOOPBACK.into())?;
-        let ports = [tcp.local_addr()?, refusing.local_addr()?.as_socket().unwrap()];
-        let udp = [UdpSocket::bind(LOOPBACK)?, UdpSocket::bind(LOOPBACK)?];
-        udp[0].connect(udp[1].local_addr()?)?;
-        udp[1].connect(udp[0].local_addr()?)?;
-        let (sockets, slots, is_over) = Default::default();
-        let run =
-            Rc::new(Run { log, stores: stores.clone(), sockets, slots, ports, path, udp, is_over });
-        for _ in 0..2 {
-            let client = TcpStream::connect(ports[0]).await?;
-            let server = tcp.accept().await?.0;
-            client.set_nodelay(true).and(server.set_nodelay(true))?;
-            _ = (run.adopt(client), run.adopt(server));
-        }
-        _ = (run.adopt(UnixStream::connect(&run.path).await?), run.adopt(unix.accept().await?.0));
-
-        run.each(async move |run| run.accept(tcp.accept().await.unwrap().0));
-        run.each(async move |run| run.accept(unix.accept().await.unwrap().0));
-        run.each(async move |run| run.emit(signals.recv().await.map_or("failed", |()| "signal")));
-        for side in 0..2 {
-            run.each(async move |run| {
-                run.udp[side].recv(&mut [0; 8]).await.unwrap();
-                run.emit(format_args!("message{side}"));
-            });
-        }
-        immediate().await;
-        immediate().await;
-        for turn in 0..TURNS {
-            let next = immediate();
-            if turn == 0 {
-                run.all(program)
-            } else {
-                run.emit("|")
-            }
-            next.await;
-        }
-        run.is_over.set(true);
-        io::Result::Ok(())
-    };
-    let log = Log::record_with(Builder::new().pool_size(1), async |log| main(log).await.unwrap());
+    let (_alone, stores) = (ALONE.lock(), Stores::default());
+    let main = async |log| main(program, log, &stores, Races::Settled).await.unwrap();
+    let log = Log::record_with(Builder::new().pool_size(1), main);
     stores.note_leaks(log.join(" ").trim_end_matches([' ', '|']).to_owned())
+}
+
+pub async fn main(program: &Block, log: Log, stores: &Stores, races: Races) -> io::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let (tcp, path) = (TcpListener::bind(LOOPBACK)?, folder.path().join("socket"));
+    let (unix, signals) = (UnixListener::bind(&path)?, signal::listen(Signal::USER2)?);
+    let refusing = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None)?;
+    refusing.bind(&LOOPBACK.into())?;
+    let ports = [tcp.local_addr()?, refusing.local_addr()?.as_socket().unwrap()];
+    let udp = [UdpSocket::bind(LOOPBACK)?, UdpSocket::bind(LOOPBACK)?];
+    udp[0].connect(udp[1].local_addr()?)?;
+    udp[1].connect(udp[0].local_addr()?)?;
+    let (sockets, slots, is_over) = Default::default();
+    let run = Rc::new(Run {
+        log,
+        stores: stores.clone(),
+        sockets,
+        slots,
+        ports,
+        path,
+        udp,
+        is_over,
+        races,
+        _folder: folder,
+    });
+    for _ in 0..2 {
+        let client = TcpStream::connect(ports[0]).await?;
+        let server = tcp.accept().await?.0;
+        client.set_nodelay(true).and(server.set_nodelay(true))?;
+        _ = (run.adopt(client), run.adopt(server));
+    }
+    _ = (run.adopt(UnixStream::connect(&run.path).await?), run.adopt(unix.accept().await?.0));
+
+    run.each(async move |run| run.accept(tcp.accept().await.unwrap().0));
+    run.each(async move |run| run.accept(unix.accept().await.unwrap().0));
+    run.each(async move |run| run.emit(signals.recv().await.map_or("failed", |()| "signal")));
+    for side in 0..2 {
+        run.each(async move |run| {
+            run.udp[side].recv(&mut [0; 8]).await.unwrap();
+            run.emit(format_args!("message{side}"));
+        });
+    }
+    immediate().await;
+    immediate().await;
+    for turn in 0..TURNS {
+        let next = immediate();
+        if turn == 0 {
+            run.all(program)
+        } else {
+            run.emit("|")
+        }
+        next.await;
+    }
+    run.is_over.set(true);
+    Ok(())
 }
 
 /// The state letter in a `stat` file of `/proc`, if its name is `name`.
@@ -148,6 +171,15 @@ impl Run {
     fn emit(&self, label: impl std::fmt::Display) {
         if !self.is_over.get() {
             self.log.push(format_args!("{label}{}", stores::suffix()));
+            if let Races::Open(after_line) = &self.races {
+                after_line(&self.log);
+            }
+        }
+    }
+
+    fn settle(&self, wait: impl FnOnce()) {
+        if matches!(self.races, Races::Settled) {
+            wait();
         }
     }
 
@@ -237,7 +269,7 @@ impl Run {
             "set_immediate" => drop(set_immediate(self.callback(body))),
             "set_timeout" => {
                 set_timeout(Duration::ZERO, self.callback(body));
-                busy_wait(Duration::from_millis(1));
+                self.settle(|| busy_wait(Duration::from_millis(1)));
             }
             "write" => self.write(number),
             "on" | "end" | "destroy" => _ = self.use_socket(word, number, body),
@@ -257,7 +289,7 @@ impl Run {
             }
             "stat" => {
                 self.after(fs::metadata(if number == 0 { "/" } else { "/missing" }), body);
-                settle_pool();
+                self.settle(settle_pool);
             }
             "raise" => signal_hook::low_level::raise(signal_hook::consts::SIGUSR2).unwrap(),
             "child" => self.child(body),

@@ -1,5 +1,6 @@
 //! Programs with sockets, files, children and signals, on the real clock. See `../README.md`.
 
+mod explored;
 mod generate;
 mod interpret;
 

@@ -116,6 +116,11 @@ impl<T: Send + 'static> Completer<T> {
         }
     }
 
+    /// For a pool job, the number by which a [`Chooser`](crate::source::Chooser) hears of it.
+    pub fn job_number(&self) -> Option<u64> {
+        self.delivery.job
+    }
+
     /// Lets work of several [`Steps`] report in the next poll phase, since its first step has failed.
     #[doc(hidden)]
     pub fn cut_short(&mut self) {

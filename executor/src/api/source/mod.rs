@@ -167,6 +167,12 @@ pub fn local<T: 'static>(init: impl FnOnce() -> Rc<T>) -> Rc<T> {
     })
 }
 
+/// Whether this thread's loop is on the virtual clock.
+#[inline]
+pub fn is_virtual() -> bool {
+    current().clock.is_virtual() && LoopId::current().is_some()
+}
+
 /// Whether a [`Chooser`] decides the races of this thread's loop.
 #[doc(hidden)]
 #[inline]

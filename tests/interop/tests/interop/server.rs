@@ -221,3 +221,30 @@ async fn handlers_have_the_servers_context_and_a_clients_connection_has_none() -
     assert_eq!(seen.await?, None);
     Ok(())
 }
+
+#[test]
+fn the_explorer_finds_a_handler_that_takes_one_frame_for_the_whole_body() {
+    use http_body_util::BodyExt;
+    let first_frame =
+        async |mut body: Body| body.frame().await.unwrap().unwrap().into_data().unwrap();
+    let app = app().route("/first", axum::routing::post(first_frame));
+    for (path, expected) in [("/echo", true), ("/first", false)] {
+        let orders = nodeloop::testing::Explorer::new().delays(1).explore(async |log| {
+            let server = Server::start(app.clone());
+            let mut client = Client::connect(server.address, Version::Http1).await.unwrap();
+            let (_, body) = client.send("POST", path, "the whole body".into()).await.unwrap();
+            log.push(body == "the whole body");
+        });
+        assert!(orders.stopped_short().is_none() && orders.failure().is_none(), "{orders}");
+        assert_eq!(orders.iter().all(|order| order.lines == ["true"]), expected, "{orders}");
+    }
+}
+
+#[test]
+fn the_explorer_ends_at_once_when_a_handler_never_answers() {
+    let orders = nodeloop::testing::Explorer::new().stop_at_failure().explore(async |_| {
+        let server = Server::start(Router::new().route("/", get(std::future::pending::<()>)));
+        Client::connect(server.address, Version::Http1).await.unwrap().get("/").await.unwrap();
+    });
+    assert!(matches!(orders[0].ending, nodeloop::testing::Ending::Stuck(_)), "{orders}");
+}
