@@ -29,4 +29,4 @@ WASI_MODULE=$CARGO_TARGET_DIR/wasm32-wasip1/debug/nodeloop-wasm-tests.wasm BROWS
     "$node" --test tests/wasm/check.mjs
 
 use_javascript_tools
-tsc --noEmit --allowJs --checkJs --strict --target esnext --module nodenext --lib esnext,dom examples/browser/page.mjs
+tsc --noEmit --allowJs --checkJs --strict --target esnext --module preserve --lib esnext,dom examples/browser/page.mjs

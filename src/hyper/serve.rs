@@ -54,7 +54,7 @@ pub fn connection_builder() -> Builder<Executor> {
 /// warns once on stderr, and tries again every 50 ms. Dropping its future closes the listener and
 /// every connection that has not been upgraded, and stops their handlers.
 ///
-/// [The module](super) has an example, and `docs/servers.md` has all the limits.
+/// [The module](super) has an example, and the manual's page on servers has all the limits.
 #[doc(alias = "createServer")]
 #[track_caller]
 pub fn serve<S: HttpService>(listener: impl Listener, service: S) -> Serve<S> {

@@ -21,6 +21,20 @@ use crate::pool::{self, Blocking, Share};
 const BATCH: usize = 64;
 
 /// Opens a directory, as a stream of its entries in no particular order: `fs.opendir`.
+///
+/// ```
+/// use nodeloop::fs;
+///
+/// #[nodeloop::main]
+/// async fn main() -> std::io::Result<()> {
+///     let (mut entries, mut names) = (fs::read_dir(".").await?, Vec::new());
+///     while let Some(entry) = entries.next_entry().await? {
+///         names.push(entry.file_name());
+///     }
+///     assert!(names.contains(&"Cargo.toml".into()));
+///     Ok(())
+/// }
+/// ```
 #[doc(alias = "readdir", alias = "opendir")]
 #[track_caller]
 pub fn read_dir(path: impl AsRef<Path>) -> Operation<ReadDir> {

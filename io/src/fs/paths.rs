@@ -16,6 +16,12 @@ use crate::sys::into_bytes;
 
 /// Reads a whole file. As in Node 24, it finishes no sooner than the second poll phase from now, unless
 /// the file cannot be opened.
+///
+/// ```
+/// let bytes = nodeloop::block_on(nodeloop::fs::read("Cargo.toml"))?;
+/// assert!(bytes.starts_with(b"["));
+/// # std::io::Result::Ok(())
+/// ```
 #[doc(alias = "readFile")]
 #[track_caller]
 pub fn read(path: impl AsRef<Path>) -> Operation<Vec<u8>> {
@@ -45,6 +51,20 @@ fn read_whole<T: Default + Send + 'static>(
 
 /// Makes or replaces a file. It finishes no sooner than the second poll phase from now, unless the
 /// file cannot be opened. A `Vec<u8>` or a `String` moves to the pool, and anything else is copied.
+///
+/// ```
+/// use nodeloop::fs;
+///
+/// #[nodeloop::main]
+/// async fn main() -> std::io::Result<()> {
+///     let folder = tempfile::tempdir()?;
+///     let path = folder.path().join("notes.txt");
+///     fs::write(&path, "one").await?;
+///     fs::append(&path, ", two").await?;
+///     assert_eq!(fs::read_to_string(&path).await?, "one, two");
+///     Ok(())
+/// }
+/// ```
 #[doc(alias = "writeFile")]
 #[track_caller]
 pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Operation<()> {

@@ -24,6 +24,19 @@ static CONNECT: Kind = wait_kind("TcpStream::connect");
 static PEEK: Kind = wait_kind("TcpStream::peek");
 
 /// A TCP server socket: Node's `net.Server`. See [how sockets behave](super#how-sockets-behave).
+///
+/// ```
+/// use nodeloop::net::{TcpListener, TcpStream};
+///
+/// #[nodeloop::main]
+/// async fn main() -> std::io::Result<()> {
+///     let listener = TcpListener::listen("localhost:0").await?;
+///     let client = TcpStream::connect(listener.local_addr()?).await?;
+///     let (_connection, from) = listener.accept().await?;
+///     assert_eq!(from, client.local_addr()?);
+///     Ok(())
+/// }
+/// ```
 #[doc(alias = "Server", alias = "createServer")]
 pub struct TcpListener(Async<std::net::TcpListener>);
 
@@ -144,6 +157,24 @@ impl TcpListener {
 ///
 /// `&TcpStream` is `AsyncRead` and `AsyncWrite` too, so two tasks can share one in an `Rc`. Or give
 /// each a half, from [`into_split`](Self::into_split).
+///
+/// ```
+/// use nodeloop::io::AsyncWriteExt;
+/// use nodeloop::net::{TcpListener, TcpStream};
+///
+/// #[nodeloop::main]
+/// async fn main() -> std::io::Result<()> {
+///     let listener = TcpListener::listen("localhost:0").await?;
+///     let mut client = TcpStream::connect(listener.local_addr()?).await?;
+///     client.write_all(b"hello").await?;
+///     client.end().await?;
+///
+///     let mut text = String::new();
+///     listener.accept().await?.0.read_to_string(&mut text).await?;
+///     assert_eq!(text, "hello");
+///     Ok(())
+/// }
+/// ```
 #[doc(alias = "Socket")]
 pub struct TcpStream(Async<std::net::TcpStream>);
 

@@ -22,6 +22,20 @@ static SEND: Kind = wait_kind("UdpSocket::send");
 /// A UDP socket: Node's `dgram.Socket`. See [how sockets behave](super#how-sockets-behave).
 ///
 /// A message that is longer than the buffer is cut short; on Windows, it is an error.
+///
+/// ```
+/// use nodeloop::net::UdpSocket;
+///
+/// #[nodeloop::main]
+/// async fn main() -> std::io::Result<()> {
+///     let socket = UdpSocket::bind(([127, 0, 0, 1], 0).into())?;
+///     socket.send_to(b"to myself", socket.local_addr()?).await?;
+///     let mut message = [0; 64];
+///     let (length, _from) = socket.recv_from(&mut message).await?;
+///     assert_eq!(&message[..length], b"to myself");
+///     Ok(())
+/// }
+/// ```
 #[doc(alias = "dgram", alias = "createSocket")]
 pub struct UdpSocket(Async<std::net::UdpSocket>);
 

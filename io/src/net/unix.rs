@@ -18,6 +18,21 @@ static CONNECT: Kind = wait_kind("UnixStream::connect");
 /// A server on a Unix socket. See [how sockets behave](super#how-sockets-behave).
 ///
 /// As in `std`, and unlike in Node, closing it leaves its file in place.
+///
+/// ```
+/// use nodeloop::net::{UnixListener, UnixStream};
+///
+/// #[nodeloop::main]
+/// async fn main() -> std::io::Result<()> {
+///     let folder = tempfile::tempdir()?;
+///     let path = folder.path().join("socket");
+///     let listener = UnixListener::bind(&path)?;
+///     let _client = UnixStream::connect(&path).await?;
+///     let (connection, _) = listener.accept().await?;
+///     assert_eq!(connection.local_addr()?.as_pathname(), Some(&*path));
+///     Ok(())
+/// }
+/// ```
 pub struct UnixListener(Async<net::UnixListener>);
 
 socket!(UnixListener, Listener, net::UnixListener, SocketAddr, then one_in_a_turn);
@@ -41,6 +56,21 @@ impl UnixListener {
 /// A connection over a Unix socket. See [how sockets behave](super#how-sockets-behave).
 ///
 /// `&UnixStream` is `AsyncRead` and `AsyncWrite` too, so two tasks can share one in an `Rc`.
+///
+/// ```
+/// use nodeloop::io::{AsyncReadExt, AsyncWriteExt};
+/// use nodeloop::net::UnixStream;
+///
+/// #[nodeloop::main]
+/// async fn main() -> std::io::Result<()> {
+///     let (mut near, mut far) = UnixStream::pair()?;
+///     near.write_all(b"ping").await?;
+///     let mut word = [0; 4];
+///     far.read_exact(&mut word).await?;
+///     assert_eq!(&word, b"ping");
+///     Ok(())
+/// }
+/// ```
 pub struct UnixStream(Async<net::UnixStream>);
 
 socket!(UnixStream, Stream, net::UnixStream, SocketAddr);

@@ -53,6 +53,14 @@ pub fn explore(main: impl AsyncFn(Log)) -> Orders {
 
 /// Returns the only output of `main`.
 ///
+/// ```
+/// let order = nodeloop::testing::assert_fixed_order(async |log| {
+///     nodeloop::set_immediate(log.later("immediate"));
+///     nodeloop::queue_tick(log.later("tick"));
+/// });
+/// assert_eq!(order, ["tick", "immediate"]);
+/// ```
+///
 /// # Panics
 /// As [`explore`] and [`Orders::assert_fixed`] do.
 #[track_caller]
