@@ -280,3 +280,34 @@ fn a_librarys_own_reactor_sleeps_for_the_timers() {
     });
     assert!(parker.0.get() >= 2);
 }
+
+#[test]
+fn a_source_keeps_main_from_being_stuck_only_while_it_has_a_deadline() {
+    /// Wakes a waker once, with no op.
+    struct Bell(RefCell<Option<Waker>>);
+    impl Source for Bell {
+        fn phase(&self) -> Phase {
+            Phase::Prepare
+        }
+        fn deadline(&self) -> Option<Duration> {
+            self.0.borrow().as_ref().map(|_| ms(5))
+        }
+        fn run(&self, _: &Pass<'_>) {
+            self.0.take().into_iter().for_each(Waker::wake);
+        }
+    }
+    let polls = Cell::new(0);
+    let main = async {
+        let bell = Rc::new(Bell(RefCell::new(None)));
+        source::install(bell.clone());
+        poll_fn(|cx| {
+            if polls.replace(polls.get() + 1) == 0 {
+                bell.0.replace(Some(source::local_waker(cx.waker())));
+            }
+            Poll::<()>::Pending
+        })
+        .await
+    };
+    assert!(panic_of(|| block_on(main)).contains("main is stuck"));
+    assert_eq!(polls.get(), 2);
+}

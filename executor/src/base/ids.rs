@@ -70,6 +70,7 @@ impl OpId {
     }
 
     /// The op's place in the loop's table.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn index(self) -> usize {
         if Self::CHECKED { self.0 as usize % MOST_SLOTS } else { self.0 as usize }

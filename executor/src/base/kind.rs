@@ -3,6 +3,19 @@
 use crate::base::ids::OpId;
 
 /// What the ops of one kind have in common. Declare it as a `static`.
+///
+/// ```
+/// use nodeloop::source::{Kind, Op};
+///
+/// // Its source keeps no id, so there is nothing to forget when a future is dropped.
+/// static KEY_PRESS: Kind = Kind::new("key press").on_cancel(|_id| {});
+///
+/// nodeloop::block_on(async {
+///     let op = Op::new(&KEY_PRESS, std::panic::Location::caller());
+///     op.id().arm();
+///     assert!(nodeloop::active_resources().holding.iter().any(|it| it.kind == "key press"));
+/// });
+/// ```
 #[derive(Debug)]
 pub struct Kind {
     pub(crate) name: &'static str,

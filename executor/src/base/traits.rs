@@ -28,10 +28,10 @@ pub trait Source {
     /// Fires what is due. Called in its phase, once the deadline has come; a drain follows.
     fn run(&self, pass: &Pass<'_>);
 
-    /// Whether it may wake a task while none of its ops is armed. If so, the loop can never tell that main
-    /// is stuck, so a source that only fires its ops should return false.
+    /// Whether it may wake a task while none of its ops is armed. While it may, main is not taken for
+    /// stuck. By default it may whenever it has a deadline, since with none it never runs.
     fn acts_alone(&self) -> bool {
-        true
+        self.deadline().is_some()
     }
 
     /// Frees the memory that a burst has left. Called now and then before a sleep. It must not call
@@ -66,6 +66,12 @@ pub trait Reactor: Source {
     /// # Errors
     /// If the system call fails for another reason than a signal.
     fn wait(&self, wait: Wait) -> io::Result<bool>;
+
+    /// Whether an event may wake a task while no op is armed, as it does in a reactor that keeps wakers.
+    /// If so, main is never taken for stuck.
+    fn wakes_without_ops(&self) -> bool {
+        true
+    }
 
     /// Has the `descriptor` become readable by `deadline`, if it can do that precisely. It returns
     /// false if not, or if that time has come.

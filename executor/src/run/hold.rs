@@ -85,7 +85,10 @@ fn after_main(core: &Core) -> Hold {
 fn while_main_waits(core: &Core) -> Hold {
     count_clones(core);
     // An unreferenced timer may yet wake main. The guard of `hold_clock` is armed too, but never fires.
-    if core.ops.count_unreferenced() > core.clock.holds() || core.phases.any_source_acts_alone() {
+    if core.ops.count_unreferenced() > core.clock.holds()
+        || core.phases.any_source_acts_alone()
+        || core.poll.reactor().is_some_and(|reactor| reactor.wakes_without_ops())
+    {
         return Hold::Work;
     } else if core.poll.has_arrived() || core.has_leftovers() {
         return Hold::Errand;

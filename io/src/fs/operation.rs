@@ -73,6 +73,20 @@ impl From<Failure> for Fault {
 type Job<T> = Either<Blocking<T>, Ready<T>>;
 
 /// The future of a file operation. Dropping it cancels nothing: see [the module](crate::fs).
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("notes.txt");
+/// use nodeloop::fs;
+///
+/// nodeloop::block_on(async {
+///     let saving = fs::write(&path, "state"); // It has begun.
+///     nodeloop::immediate().await;
+///     saving.await?;
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
 #[must_use = "await it to get its result; to let it run unwatched, `drop` it"]
 pub struct Operation<T> {
     job: Job<Result<T, Fault>>,

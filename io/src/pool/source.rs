@@ -85,10 +85,6 @@ impl Source for Pool {
         Phase::Pending
     }
 
-    fn acts_alone(&self) -> bool {
-        false
-    }
-
     fn deadline(&self) -> Option<Duration> {
         self.retry_at.get()
     }

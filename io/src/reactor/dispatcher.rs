@@ -72,6 +72,7 @@ impl Source for Dispatcher {
         Phase::Poll
     }
 
+    /// A delivery that is due resumes only those who have an op.
     fn acts_alone(&self) -> bool {
         false
     }

@@ -78,10 +78,6 @@ impl Source for Poller {
         Phase::Poll
     }
 
-    fn acts_alone(&self) -> bool {
-        false
-    }
-
     fn deadline(&self) -> Option<Duration> {
         self.network.as_ref()?.deadline()
     }
@@ -145,6 +141,10 @@ impl source::Reactor for Poller {
     #[cfg(all(target_os = "linux", not(nodeloop_portable)))]
     fn set_alarm(&self, deadline: std::time::Instant) -> bool {
         self.driver.set_alarm(&mut self.buffer.borrow_mut().alarm, deadline).unwrap_or(false)
+    }
+
+    fn wakes_without_ops(&self) -> bool {
+        false
     }
 
     fn notifier(&self) -> Waker {

@@ -178,10 +178,6 @@ impl Source for Hub {
         Phase::Poll
     }
 
-    fn acts_alone(&self) -> bool {
-        false
-    }
-
     fn deadline(&self) -> Option<Duration> {
         let state = self.state.borrow();
         (!state.caught.is_empty() || state.has_empty_audience).then_some(Duration::ZERO)

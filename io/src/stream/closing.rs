@@ -36,10 +36,6 @@ impl Source for Closing {
         Phase::Close
     }
 
-    fn acts_alone(&self) -> bool {
-        false
-    }
-
     fn deadline(&self) -> Option<Duration> {
         self.0.borrow().first().map(|_| Duration::ZERO)
     }

@@ -9,6 +9,14 @@ use crate::state::{current, registry};
 
 impl LoopId {
     /// This thread's loop. A library calls this to ask whether there is one.
+    ///
+    /// ```
+    /// use nodeloop::source::LoopId;
+    ///
+    /// assert!(LoopId::current().is_none());
+    /// let id = nodeloop::block_on(async { LoopId::current().unwrap() });
+    /// assert!(id.has_ended());
+    /// ```
     #[inline]
     pub fn current() -> Option<LoopId> {
         Some(current().id.get()).filter(|id| *id != LoopId::NONE)
@@ -43,6 +51,7 @@ impl LoopId {
     }
 
     /// Panics, at the caller's line, to say that a future of this loop was polled away from it.
+    #[doc(hidden)]
     #[cold]
     #[track_caller]
     pub fn polled_elsewhere(self) -> ! {

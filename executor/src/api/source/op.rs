@@ -16,7 +16,8 @@ use crate::state::op_entry::{Action, REPEATS, Repeated, SPENT};
 use crate::state::{Core, current, has_loop, loop_for};
 
 impl OpId {
-    /// The id of the op that is now at this [`index`](OpId::index).
+    /// The id of the op that is now at this `index`.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn from_index(index: usize) -> Self {
         current().ops.id_at(index)
@@ -80,12 +81,14 @@ impl OpId {
     }
 
     /// Whether it was armed by [`arm_repeating`](OpId::arm_repeating).
+    #[doc(hidden)]
     #[inline]
     pub fn repeats(self) -> bool {
         current().ops.with(self, |entry| entry.is(REPEATS))
     }
 
     /// Whether it was cleared, or was a one-time callback that has begun.
+    #[doc(hidden)]
     pub fn is_spent(self) -> bool {
         current().ops.with(self, |entry| entry.is(SPENT))
     }
@@ -272,6 +275,7 @@ impl Op {
 
     /// Calls `f` with the id on the loop's thread, as [`LoopId::run`] does. The op is kept until
     /// then, which is why it has to be shared.
+    #[doc(hidden)]
     #[inline]
     pub fn update(self: &Arc<Self>, f: impl FnOnce(OpId) + Send + 'static) {
         if self.home().is_current() {
@@ -296,6 +300,7 @@ impl Op {
     ///
     /// # Panics
     /// On another thread than the loop's.
+    #[doc(hidden)]
     #[track_caller]
     pub fn read<R>(&self, f: impl FnOnce(OpId) -> R) -> Option<R> {
         assert!(
