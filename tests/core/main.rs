@@ -11,6 +11,7 @@ mod file_handles;
 mod files;
 mod hooks;
 mod join_set;
+mod lone_task;
 mod misuse;
 mod order;
 mod panics;

@@ -59,6 +59,9 @@ fn run_items(core: &Core, queue: DrainQueue) {
                 let callback = ManuallyDrop::into_inner(callback);
                 call(core, trigger, move || callback.call());
             }
+            Item::Resume(key) if queue == DrainQueue::Microtask && ring.is_empty() => {
+                call(core, trigger, || task::resume_alone(core, key));
+            }
             Item::Resume(key) => _ = call(core, trigger, || task::resume(core, key)),
             Item::Woken(wake) => match core.tasks.task_of(wake, core.id.get()) {
                 Some(key) => _ = call(core, trigger, || task::resume(core, key)),

@@ -12,10 +12,16 @@ use crate::run::op::fire;
 use crate::run::virtual_time::read_clock;
 use crate::state::{Core, OBSERVED};
 
+/// Whether any of `phases` has something to run, or an observer has to hear of it.
+#[inline(always)]
+pub(crate) fn is_needed(core: &Core, phases: &[Phase]) -> bool {
+    core.phases.has_work(phases) || core.is(OBSERVED)
+}
+
 /// Runs the phase. One that has nothing to run is skipped unless there is an observer, and then this returns false.
 #[inline(always)]
 pub(crate) fn run(core: &Core, phase: Phase) -> bool {
-    let is_needed = core.phases.has_work(phase) || core.is(OBSERVED);
+    let is_needed = is_needed(core, &[phase]);
     if is_needed {
         enter(core, phase);
         run_work(core, phase);

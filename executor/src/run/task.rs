@@ -18,7 +18,7 @@ use crate::run::guard::{discard, guarded};
 use crate::run::outcome::Outcome;
 use crate::run::waker::{self, Waiter};
 use crate::state::tasks::Cause;
-use crate::state::{Core, HALTED, current};
+use crate::state::{Core, HALTED, OBSERVED, THROWN, current};
 
 /// Makes a task, and the wake for its first poll.
 ///
@@ -50,6 +50,26 @@ pub(crate) fn resume(core: &Core, key: TaskKey) {
         Some(None) => waker::resume_later(core, key, "wake"),
         None => {}
     }
+}
+
+/// [`resume`], for a microtask that does nothing else, and has no other behind it.
+///
+/// If the task now awaits a microtask, that is the next. It then takes that without leaving its
+/// `Runnable`, whose atomic operations are most of the cost of a hop.
+#[inline(never)]
+pub(crate) fn resume_alone(core: &Core, key: TaskKey) {
+    // tokio's budget is renewed between two callbacks, so a loop that hosts it has to step in.
+    core.tasks.alone.set(if core.tokio.is_hosted() { TaskKey::NONE } else { key });
+    resume(core, key);
+    core.tasks.alone.set(TaskKey::NONE);
+}
+
+/// Takes the next microtask out of the queue, if the loop would do nothing but poll the running task.
+fn take_own_microtask() -> bool {
+    let core = current();
+    let key = core.tasks.running.get();
+    !core.is(OBSERVED | THROWN | HALTED)
+        && core.microtasks.skip_if(|next| next == key && core.tasks.keep_running(key))
 }
 
 /// Polls the task that `wake` is for, unless that is void.
@@ -150,11 +170,18 @@ impl<F: Future> Future for Guarded<F> {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.as_mut().project();
-        let future = this.future.as_pin_mut().expect("a task ends only once");
+        let mut future = this.future.as_pin_mut().expect("a task ends only once");
         let poll = || {
             let _entered = context::enter(current(), this.context);
-            waker::lend(this.waker, current().tasks.running.get(), |waker| {
-                future.poll(&mut Context::from_waker(waker))
+            let tasks = &current().tasks;
+            waker::lend(this.waker, tasks.running.get(), |waker| {
+                let cx = &mut Context::from_waker(waker);
+                loop {
+                    let poll = future.as_mut().poll(cx);
+                    if poll.is_ready() || !tasks.runs_alone() || !take_own_microtask() {
+                        return poll;
+                    }
+                }
             })
         };
         let outcome = match catch_unwind(AssertUnwindSafe(poll)) {

@@ -53,9 +53,12 @@ pub(crate) fn run(core: &Core, mode: Mode) -> impl Future<Output = bool> {
                 if core.is_node10() {
                     run_phase!(Timers);
                 }
-                run_phase!(Pending);
-                run_phase!(Idle);
-                run_phase!(Prepare);
+                // Most turns have nothing for these three, and one test finds that out.
+                if phase::is_needed(core, &[Pending, Idle, Prepare]) {
+                    run_phase!(Pending);
+                    run_phase!(Idle);
+                    run_phase!(Prepare);
+                }
 
                 poll::begin(core);
                 if core.tokio.is_inside() {

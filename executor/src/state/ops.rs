@@ -115,7 +115,8 @@ impl Ops {
 
     #[inline(always)]
     pub fn any_referenced(&self) -> bool {
-        self.table.borrow().count(true, State::Waiting) > 0 || self.any_queued()
+        let table = self.table.borrow();
+        table.count(true, State::Waiting) | table.count(true, State::Queued) != 0
     }
 
     /// Whether a referenced op is queued, and so keeps poll from sleeping.

@@ -75,8 +75,9 @@ impl Phases {
     }
 
     #[inline(always)]
-    pub fn has_work(&self, phase: Phase) -> bool {
-        (self.queued.get() | self.sourced.get()) & phase.bit() != 0
+    pub fn has_work(&self, phases: &[Phase]) -> bool {
+        let bits = phases.iter().fold(0, |bits, phase| bits | phase.bit());
+        (self.queued.get() | self.sourced.get()) & bits != 0
     }
 
     pub fn add_source(&self, phase: Phase, source: Rc<dyn Source>) {

@@ -123,6 +123,19 @@ impl Ring {
         Some((place, self.replace(place, Item::Vacant)))
     }
 
+    /// If the first item resumes a task, and `is_taken` of its key, removes it and returns true.
+    #[inline(always)]
+    pub fn skip_if(&self, is_taken: impl FnOnce(TaskKey) -> bool) -> bool {
+        let (place, mut ring) = (self.head.get(), self.ring.borrow_mut());
+        let skips = !self.is_empty()
+            && matches!(slot(&mut ring, place), Item::Resume(key) if is_taken(*key));
+        if skips {
+            *slot(&mut ring, place) = Item::Vacant;
+            self.head.set(place + 1);
+        }
+        skips
+    }
+
     #[inline(always)]
     pub fn replace(&self, place: u64, item: Item) -> Item {
         mem::replace(slot(&mut self.ring.borrow_mut(), place), item)

@@ -146,6 +146,8 @@ pub(crate) struct Tasks {
     last_kept: Cell<usize>,
     /// The task that is being polled, or `TaskKey::NONE`.
     pub running: Cell<TaskKey>,
+    /// The task that `task::resume_alone` is polling, or `TaskKey::NONE`.
+    pub alone: Cell<TaskKey>,
     /// Carries a `Runnable` from async-task's schedule function back to [`park`](Tasks::park).
     pub handed_back: Cell<Option<Runnable>>,
     /// Whom a wake on this thread is put down to right now.
@@ -168,6 +170,7 @@ impl Tasks {
             kept: [const { Cell::new(0) }; 2],
             last_kept: Cell::new(0),
             running: Cell::new(TaskKey::NONE),
+            alone: Cell::new(TaskKey::NONE),
             handed_back: Cell::new(None),
             cause: Cell::new(Cause::Other),
             usual_cause: Cell::new(Cause::Other),
@@ -358,6 +361,24 @@ impl Tasks {
         }
     }
 
+    /// Whether the running task is the one in `alone`, and not one that it has started or resumed.
+    #[inline(always)]
+    pub fn runs_alone(&self) -> bool {
+        self.alone.get() == self.running.get()
+    }
+
+    /// Stands for [`park`](Self::park) and then [`unpark`](Self::unpark) of the running task. If `park`
+    /// would have more to do, it does nothing, and returns false.
+    #[inline(always)]
+    pub fn keep_running(&self, key: TaskKey) -> bool {
+        let slot = &mut self.slots.borrow_mut()[key.index()];
+        let is_plain = !slot.is(ABORTED | SPINNING);
+        if is_plain {
+            slot.queued_wake = 0;
+        }
+        is_plain
+    }
+
     /// Marks the task as aborted. Returns whether it can be removed now, since it is not running.
     pub fn mark_aborted(&self, id: TaskId) -> bool {
         find_exactly(&mut self.slots.borrow_mut(), id).is_some_and(|slot| {
@@ -423,6 +444,7 @@ impl Tasks {
         self.has_main.set(false);
         self.kept.iter().for_each(|sum| sum.set(0));
         self.running.set(TaskKey::NONE);
+        self.alone.set(TaskKey::NONE);
         self.set_usual_cause(Cause::Other);
         self.cause_between_runs.set(Cause::Other);
         self.fired.take();
