@@ -1,8 +1,8 @@
 //! Waiting for an abort, alone or beside another future.
 
-use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
+use std::{fmt, ptr};
 
 use futures_core::FusedFuture;
 use pin_project_lite::pin_project;
@@ -12,11 +12,26 @@ use super::{AbortSignal, Watch};
 
 /// The future of [`AbortSignal::aborted`].
 #[must_use = "futures do nothing unless they are awaited"]
-pub struct WhenAborted(Option<Watch>);
+pub struct WhenAborted {
+    /// `None` once it has given its result.
+    watch: Option<Watch>,
+    /// The waker that the signal keeps for it. Most polls bring the same again, and so need no lock.
+    kept: Option<WakerId>,
+}
+
+/// What `Waker::will_wake` compares.
+#[derive(PartialEq, Eq)]
+struct WakerId([usize; 2]);
+
+impl WakerId {
+    fn of(waker: &Waker) -> Self {
+        WakerId([waker.data().addr(), ptr::from_ref(waker.vtable()).addr()])
+    }
+}
 
 impl WhenAborted {
     pub(super) fn new(signal: &AbortSignal) -> Self {
-        WhenAborted(Some(signal.watch(Watcher::Future(None))))
+        WhenAborted { watch: Some(signal.watch(Watcher::Future(None))), kept: None }
     }
 }
 
@@ -25,23 +40,26 @@ impl Future for WhenAborted {
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<AbortReason> {
-        let Watch { signal, key } = self
-            .0
+        let this = &mut *self;
+        let Watch { signal, key } = this
+            .watch
             .as_ref()
             .expect("the future of an `AbortSignal` was polled after it gave its result");
-        if let Some(key) = key {
-            signal.0.state.set_waker(*key, cx.waker());
+        if let Some(key) = key.filter(|_| this.kept != Some(WakerId::of(cx.waker()))) {
+            let waker = cx.waker().clone();
+            this.kept = Some(WakerId::of(&waker));
+            signal.0.state.set_waker(key, waker);
         }
         // Asked after the waker is set, so that an abort on another thread cannot fall between the two.
         let Some(reason) = signal.reason() else { return Poll::Pending };
-        self.0 = None;
+        this.watch = None;
         Poll::Ready(reason)
     }
 }
 
 impl FusedFuture for WhenAborted {
     fn is_terminated(&self) -> bool {
-        self.0.is_none()
+        self.watch.is_none()
     }
 }
 
@@ -82,7 +100,7 @@ impl<F: Future> Future for Race<F> {
                 Ok(ready!(future.expect("it is kept until the race is decided").poll(cx)))
             }
         };
-        this.abort.0 = None;
+        this.abort.watch = None;
         this.future.set(None);
         Poll::Ready(result)
     }

@@ -95,8 +95,8 @@ impl State {
     }
 
     /// Has the future of `key` wake `waker`, if it is still waiting.
-    pub fn set_waker(&self, key: u64, waker: &Waker) {
-        let waiting = Watcher::Future(Some(waker.clone()));
+    pub fn set_waker(&self, key: u64, waker: Waker) {
+        let waiting = Watcher::Future(Some(waker));
         let mut watchers = self.lock();
         let _unused = match watchers.list.get_mut(&key) {
             Some(earlier) => mem::replace(earlier, waiting),

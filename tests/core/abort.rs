@@ -111,3 +111,15 @@ fn signals_that_are_derived_without_end_form_no_chain() {
     };
     std::thread::Builder::new().stack_size(128 << 10).spawn(run).unwrap().join().unwrap();
 }
+
+#[test]
+fn a_wait_that_changes_hands_wakes_its_new_task() {
+    Log::record(async |_| {
+        let controller = AbortController::new();
+        let mut wait = controller.signal().aborted();
+        assert!(futures::poll!(&mut wait).is_pending() && futures::poll!(&mut wait).is_pending());
+        let task = spawn_eager(wait);
+        controller.abort();
+        assert_eq!(task.await, AbortReason::Aborted);
+    });
+}
