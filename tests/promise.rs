@@ -14,8 +14,8 @@ use futures::{FutureExt, StreamExt};
 use nodeloop::observe::{Event, Observer, add_observer};
 use nodeloop::testing::Log;
 use nodeloop::{
-    Builder, Compat, Promise, block_on, immediate, microtask, on_uncaught, queue_microtask,
-    queue_tick, set_immediate, spawn_eager, timeout,
+    Builder, Compat, Generator, Promise, block_on, immediate, microtask, on_uncaught,
+    queue_microtask, queue_tick, set_immediate, spawn_eager, timeout,
 };
 
 use support::panic_of;
@@ -409,4 +409,62 @@ fn a_promise_that_is_resolved_with_itself_fails() {
         assert!(panic_of(|| block_on(async { make().await })).contains("resolved with itself"));
         assert!(panic_of(|| block_on(async { _ = make() })).contains("resolved with itself"));
     }
+}
+
+#[test]
+fn a_panic_in_cloning_a_followed_value_reaches_the_follower() {
+    #[derive(Debug)]
+    struct Fragile;
+    impl Clone for Fragile {
+        fn clone(&self) -> Self {
+            panic!("no clone")
+        }
+    }
+    block_on(async {
+        let (kept, (promise, resolver)) = (Promise::ok(Fragile), Promise::with_resolvers());
+        resolver.follow(kept.clone());
+        let payload = AssertUnwindSafe(promise.into_future()).catch_unwind().await.unwrap_err();
+        assert_eq!(payload.downcast_ref(), Some(&"no clone"));
+    });
+}
+
+#[test]
+fn a_give_that_is_dropped_before_its_hop_answers_nobody() {
+    block_on(async {
+        let numbers = Generator::<u32>::new(async |out| {
+            assert_eq!(out.give(1).now_or_never(), None);
+            out.give(2).await;
+            Ok(())
+        });
+        assert_eq!(numbers.next().await, Ok(Some(2)));
+        assert_eq!(numbers.next().await, Ok(None));
+    });
+}
+
+#[test]
+fn two_gives_at_once_answer_two_requests_in_order() {
+    block_on(async {
+        let numbers = Generator::<u32>::new(async |out| {
+            futures::join!(out.give(1), out.give(2));
+            Ok(())
+        });
+        let answers = Promise::all([numbers.next(), numbers.next(), numbers.next()]);
+        assert_eq!(answers.await, Ok(vec![Some(1), Some(2), None]));
+    });
+}
+
+#[test]
+fn a_generator_that_is_dropped_during_a_give_answers_and_is_freed() {
+    block_on(async {
+        let owned = Rc::new(());
+        let inside = Rc::clone(&owned);
+        let numbers = Generator::<u32>::new(async move |out| {
+            let _inside = inside;
+            while out.give(1).await {}
+            Ok(())
+        });
+        let answer = numbers.next();
+        drop(numbers);
+        assert_eq!((answer.await, Rc::strong_count(&owned)), (Ok(Some(1)), 1));
+    });
 }

@@ -10,13 +10,14 @@ use std::convert::Infallible;
 use std::fmt::{self, Debug};
 use std::future::poll_fn;
 use std::panic::Location;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
-use std::task::{Poll, Waker};
+use std::task::{Context, Poll, Waker};
 
+use super::recycle::{Recycled, allocate};
 use super::rejection::{Outcome, catching};
 use super::{Promise, Thenable};
-use crate::{AsyncContext, microtask, source};
+use crate::{AsyncContext, microtask, queue_microtask, source};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Request {
@@ -168,9 +169,69 @@ impl<T: Clone + 'static, E: Debug + 'static> Yielder<T, E> {
     /// then clean up and return.
     #[doc(alias = "yield")]
     pub async fn give(&self, value: T) -> bool {
-        microtask().await;
-        self.0.answer(Ok(Some(value)));
+        Giving::start(&self.0, value).await;
         self.0.request().await == Request::Next
+    }
+}
+
+/// A value in the hop between a `give` and its answer.
+///
+/// The hop is a closure, and not a poll of the body. Mostly no other request is waiting, and that poll
+/// would do nothing but suspend the body.
+struct Gift<T, E> {
+    shared: Rc<Shared<T, E>>,
+    /// `None` once the hop has come, or the `give` has been dropped.
+    value: RefCell<Option<T>>,
+    /// Whoever awaits the `give`.
+    giver: Cell<Option<Waker>>,
+}
+
+impl<T: Clone + 'static, E: Debug + 'static> Gift<T, E> {
+    fn deliver(&self) {
+        let (Some(value), Some(giver)) = (self.value.take(), self.giver.take()) else { return };
+        let shared = &self.shared;
+        shared.answer(Ok(Some(value)));
+        if shared.abandoned.get() || !shared.requests.borrow().is_empty() {
+            source::resume(giver);
+        } else {
+            shared.suspended.replace(Some(giver));
+            shared.context.take();
+        }
+    }
+}
+
+/// The future of that hop. Dropping it takes the value back.
+struct Giving<T, E>(Recycled<Gift<T, E>>);
+
+impl<T: Clone + 'static, E: Debug + 'static> Giving<T, E> {
+    #[inline]
+    fn start(shared: &Rc<Shared<T, E>>, value: T) -> Self {
+        let (block, shared) = (allocate(), Rc::clone(shared));
+        let (value, giver) = (RefCell::new(Some(value)), Cell::new(None));
+        let gift = Recycled::new(block.fill(Gift { shared, value, giver }));
+        let queued = gift.clone();
+        queue_microtask(move || queued.deliver());
+        Giving(gift)
+    }
+}
+
+impl<T, E> Future for Giving<T, E> {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        if self.0.value.borrow().is_none() {
+            return Poll::Ready(());
+        }
+        self.0.giver.set(Some(source::local_waker(cx.waker())));
+        Poll::Pending
+    }
+}
+
+impl<T, E> Drop for Giving<T, E> {
+    #[inline]
+    fn drop(&mut self) {
+        drop((self.0.value.take(), self.0.giver.take()));
     }
 }
 

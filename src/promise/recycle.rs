@@ -3,24 +3,35 @@
 //! Promises are small, and come and go in thousands. The system's allocator caches only a few freed
 //! blocks of each size; it merges the rest, splits them again, and takes a lock if the process has a second
 //! thread. So each thread keeps the blocks of its dropped promises here, by size.
+//!
+//! A burst may leave many more than a thread keeps for good. Those serve the next burst, and are freed
+//! when the loop has time to sleep, or ends.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Deref;
 use std::ptr;
 use std::rc::Rc;
+use std::time::Duration;
+
+use crate::Phase;
+use crate::source::{self, LoopId, Pass, Source};
 
 type Word = MaybeUninit<usize>;
 
 /// A value of this many words or more is left to the allocator.
 const SIZES: usize = 32;
-/// How much a thread keeps of each size.
+/// How much a thread keeps of each size, for good.
 const KEPT_BYTES: usize = 256 << 10;
+/// How much it keeps of each size while its loop is busy.
+const BURST_BYTES: usize = 16 << 20;
 
 thread_local! {
     /// Blocks that nobody else refers to, by their length.
     static SPARE: RefCell<[Vec<Rc<[Word]>>; SIZES]> =
         const { RefCell::new([const { Vec::new() }; SIZES]) };
+    /// This thread's loop has a [`Trimmer`].
+    static HAS_TRIMMER: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Calls `f` with the spare blocks of one length, unless the thread is ending and has freed them.
@@ -120,10 +131,58 @@ fn recycle<T: ?Sized>(mut rc: Rc<T>) {
         Rc::from_raw(ptr::slice_from_raw_parts(value.cast::<Word>(), words))
     };
     with_spare(words, |blocks| {
-        if blocks.len() * size_of_val(&*block) < KEPT_BYTES {
+        let bytes = blocks.len() * size_of_val(&*block);
+        if bytes < KEPT_BYTES || bytes < BURST_BYTES && (HAS_TRIMMER.get() || Trimmer::install()) {
             blocks.push(block);
         }
     });
+}
+
+/// Frees what a burst has left. It is a source only to be told when, and never runs.
+struct Trimmer;
+
+impl Trimmer {
+    /// Returns false if there is no loop that would call it.
+    #[cold]
+    fn install() -> bool {
+        if LoopId::current().is_some() && !source::is_ending() {
+            source::install(Rc::new(Trimmer));
+            HAS_TRIMMER.set(true);
+        }
+        HAS_TRIMMER.get()
+    }
+}
+
+impl Source for Trimmer {
+    /// The one phase that no turn skips, so a source in it changes nothing.
+    fn phase(&self) -> Phase {
+        Phase::Poll
+    }
+
+    fn deadline(&self) -> Option<Duration> {
+        None
+    }
+
+    fn run(&self, _: &Pass<'_>) {}
+
+    fn acts_alone(&self) -> bool {
+        false
+    }
+
+    fn shrink(&self) {
+        for words in 1..SIZES {
+            let kept = KEPT_BYTES / (words * size_of::<Word>());
+            with_spare(words, |blocks| {
+                blocks.truncate(kept);
+                blocks.shrink_to(kept);
+            });
+        }
+    }
+
+    fn close(&self) {
+        self.shrink();
+        HAS_TRIMMER.set(false);
+    }
 }
 
 #[cfg(test)]
@@ -160,10 +219,41 @@ mod tests {
         assert_eq!(spare_blocks(), 0);
     }
 
+    type Large = [usize; 16];
+
+    /// Makes and drops that many bytes of values.
+    fn burst(bytes: usize) {
+        drop((0..bytes / size_of::<Large>()).map(|_| make(Large::default())).collect::<Vec<_>>());
+    }
+
+    fn spare_bytes() -> usize {
+        spare_blocks() * size_of::<Large>()
+    }
+
     #[test]
-    fn a_burst_leaves_only_so_much() {
-        drop((0..10_000).map(|_| make([0_usize; 16])).collect::<Vec<_>>());
-        assert_eq!(spare_blocks() * size_of::<[usize; 16]>(), KEPT_BYTES);
+    fn with_no_loop_a_burst_leaves_only_so_much() {
+        burst(4 * KEPT_BYTES);
+        assert_eq!(spare_bytes(), KEPT_BYTES);
+    }
+
+    #[test]
+    fn a_loop_keeps_a_burst_until_it_sleeps_or_ends() {
+        for _ in 0..2 {
+            crate::block_on(async {
+                burst(4 * KEPT_BYTES);
+                assert_eq!(spare_bytes(), 4 * KEPT_BYTES);
+                // On a loaded machine, a timer can be due before the loop gets to sleep.
+                for _ in 0..1000 {
+                    if spare_bytes() > KEPT_BYTES {
+                        crate::sleep(Duration::from_millis(5)).await;
+                    }
+                }
+                assert_eq!(spare_bytes(), KEPT_BYTES);
+                burst(BURST_BYTES + KEPT_BYTES);
+                assert_eq!(spare_bytes(), BURST_BYTES);
+            });
+            assert_eq!(spare_bytes(), KEPT_BYTES);
+        }
     }
 
     #[test]

@@ -179,19 +179,6 @@ struct Handler<T, E, F: 'static> {
     label: Label,
 }
 
-#[inline(always)]
-fn handler_node<T, E, U: 'static, D: 'static, F>(
-    label: Label,
-    f: F,
-) -> Rc<Node<U, D, Handler<T, E, F>>>
-where
-    F: FnOnce(Outcome<T, E>, &Label) -> Resolved<U, D>,
-{
-    let (block, context) = (allocate(), Cell::new(AsyncContext::current()));
-    let tail = Handler { f: Cell::new(Some(f)), context, source: Cell::new(None), label };
-    block.fill(Node { state: State::new(OnceCell::new()), tail })
-}
-
 impl<T, E, F> Drop for Handler<T, E, F> {
     #[inline(always)]
     fn drop(&mut self) {
@@ -221,6 +208,33 @@ where
                 Ok(Resolved::Now(outcome)) => Thenable::of(this).settle_last(outcome),
                 Ok(Resolved::Follow(other)) => Thenable::of(this.clone()).follow(other, *label),
                 Err(payload) => Thenable::of(this).settle(Err(Rejection::panic(payload))),
+            }
+        });
+    }
+}
+
+/// The reaction that gives one promise the outcome of another. It holds all that its two microtasks
+/// need, so that each is one pointer.
+struct Follower<T, E> {
+    /// The promise that follows, until it is settled.
+    promise: Cell<Option<Thenable<T, E>>>,
+    /// The promise that it follows, while a microtask is queued.
+    source: Cell<Option<Thenable<T, E>>>,
+    /// That of the code which resolved `promise`, until the trigger.
+    context: Cell<AsyncContext>,
+    label: Label,
+}
+
+impl<T: Clone + 'static, E: Debug + 'static> Reaction<T, E> for Follower<T, E> {
+    #[inline(always)]
+    fn trigger(self: Rc<Self>, source: Thenable<T, E>, _: usize) {
+        self.source.set(Some(source));
+        let (label, context, this) = (self.label, self.context.take(), Recycled::new(self));
+        label.queue(context, move || {
+            if let (Some(promise), Some(source)) = (this.promise.take(), this.source.take()) {
+                // Cloning the value runs the user's code.
+                let outcome = catch_unwind(AssertUnwindSafe(|| source.into_outcome()));
+                promise.settle_last(outcome.unwrap_or_else(|it| Err(Rejection::panic(it))));
             }
         });
     }
@@ -350,7 +364,9 @@ impl<T: Clone + 'static, E: Debug + 'static> Thenable<T, E> {
         label: Label,
         f: impl FnOnce(Outcome<T, E>, &Label) -> Resolved<U, D> + 'static,
     ) -> Thenable<U, D> {
-        let node = handler_node(label, f);
+        let (block, context) = (allocate(), Cell::new(AsyncContext::current()));
+        let tail = Handler { f: Cell::new(Some(f)), context, source: Cell::new(None), label };
+        let node = block.fill(Node { state: State::new(OnceCell::new()), tail });
         self.attach(Rc::clone(&node), 0);
         Thenable::of(node)
     }
@@ -361,17 +377,12 @@ impl<T: Clone + 'static, E: Debug + 'static> Thenable<T, E> {
         if std::ptr::addr_eq(&*self.0, &*other.0) {
             return self.fail_as_a_cycle(label.site);
         }
-        let this = self.handle();
-        let node = handler_node::<T, E, (), (), _>(label, move |outcome, _| {
-            this.settle_last(outcome);
-            Resolved::Now(Ok(()))
-        });
-        // `other` is kept in the handler until then, so that the closure is one pointer and needs no box.
-        node.tail.source.set(Some(other));
-        let handler = Rc::clone(&node);
-        node.tail.label.queue(AsyncContext::default(), move || {
-            if let Some(other) = handler.tail.source.take() {
-                other.attach(handler, 0);
+        let (block, context) = (allocate(), Cell::new(AsyncContext::current()));
+        let (promise, source) = (Cell::new(Some(self.handle())), Cell::new(Some(other)));
+        let follower = block.fill(Follower { promise, source, context, label });
+        label.queue(AsyncContext::default(), move || {
+            if let Some(other) = follower.source.take() {
+                other.attach(follower, 0);
             }
         });
     }
