@@ -79,8 +79,8 @@ pub struct Overlap {
     pub has_steps: bool,
 }
 
-/// Decides what chance would. It is asked only about sockets whose peers are on the same loop, and
-/// must not call into I/O.
+/// Decides what chance would. It must not call into I/O. Except for the order of a poll phase, it is
+/// asked only about sockets whose peers are on the same loop.
 pub trait Luck {
     /// When the loop hears of data, a connection, room or an end that has come to `socket`.
     fn arrival(&self, socket: Subject) -> Arrival;

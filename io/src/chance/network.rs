@@ -144,11 +144,10 @@ impl Network {
         sockets.outside.clone()
     }
 
-    /// The socket at this place in the reactor's table, if luck decides when it is served.
+    /// The socket at this place in the reactor's table, if that is one of our sockets.
     pub(crate) fn subject_at(&self, index: usize) -> Option<Subject> {
         let sockets = self.lock();
-        let id = *sockets.by_index.get(&index)?;
-        sockets.is_inside(id).then(|| sockets.all[&id].subject)
+        Some(sockets.all[sockets.by_index.get(&index)?].subject)
     }
 
     /// Whether a listener of this loop is at `target`.
