@@ -10,9 +10,7 @@ use super::journal::Access;
 use super::operation::{Fault, Operation};
 use crate::chance::disk;
 use crate::op::{Label, Watch, pool_job};
-#[cfg(unix)]
-use crate::sys::file;
-use crate::sys::into_bytes;
+use crate::sys::{file, into_bytes};
 
 /// Reads a whole file. As in Node 24, it finishes no sooner than the second poll phase from now, unless
 /// the file cannot be opened.
@@ -25,7 +23,7 @@ use crate::sys::into_bytes;
 #[doc(alias = "readFile")]
 #[track_caller]
 pub fn read(path: impl AsRef<Path>) -> Operation<Vec<u8>> {
-    read_whole(pool_job!("fs::read"), path.as_ref(), std::fs::File::read_to_end)
+    read_whole(pool_job!("fs::read"), path.as_ref(), |file, bytes| file::read_rest(file, bytes))
 }
 
 /// Like [`read`], for a file in UTF-8.
@@ -110,15 +108,16 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Operation<u64> {
         watch.check(&from)?;
         // Windows refuses such a copy by itself.
         #[cfg(unix)]
-        match (from.metadata()?, to.metadata()) {
-            (source, Ok(target))
-                if source.is_file() && file::FileId::of(&source) == file::FileId::of(&target) =>
-            {
-                return Ok(source.len());
+        match to.metadata() {
+            Ok(target) => {
+                let source = from.metadata()?;
+                if source.is_file() && file::FileId::of(&source) == file::FileId::of(&target) {
+                    return Ok(source.len());
+                }
             }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             // The target may be the source, which copying would empty.
-            (_, Err(error)) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
-            _ => {}
+            Err(error) => return Err(error.into()),
         }
         std::fs::copy(from, &to).map_err(|error| Fault::in_write(error, to.metadata()))
     })

@@ -1,7 +1,9 @@
 //! Blocking calls on open files, and what kind of file one is.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Write};
+#[cfg(not(target_os = "linux"))]
+use std::io::Read;
+use std::io::{self, Write};
 
 #[cfg(unix)]
 use super::descriptor::{Direction, wait_until_ready};
@@ -94,18 +96,33 @@ pub fn read_once(file: &File, room: usize) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Appends all the rest of a regular file.
+/// Appends all the rest of a file. It makes the calls that std would, and has the memory for a long one
+/// mapped in large pieces.
+#[cfg(target_os = "linux")]
 pub fn read_rest(mut file: &File, bytes: &mut Vec<u8>) -> io::Result<usize> {
     /// For less, the allocator often has memory that is mapped already.
-    const LONG: u64 = 8 << 20;
+    const LONG: usize = 8 << 20;
 
-    let size = file.metadata().map_or(0, |metadata| metadata.len());
-    if size >= LONG {
-        let left = size.saturating_sub(io::Seek::stream_position(&mut file)?);
-        let left = left.try_into().unwrap_or(usize::MAX);
-        bytes.try_reserve_exact(left)?;
-        super::memory::prefault(bytes, left);
+    let (start, size) = (bytes.len(), file.metadata().map_or(0, |metadata| metadata.len()));
+    let left = io::Seek::stream_position(&mut file).map_or(0, |at| size.saturating_sub(at));
+    let left = usize::try_from(left).unwrap_or(usize::MAX);
+    // The spare bytes are for the read that finds the end, or the first of a file that gives no size.
+    bytes.try_reserve_exact(left.saturating_add(32))?;
+    if left >= LONG {
+        super::memory::prefault_all(bytes);
     }
+    while rustix::io::retry_on_intr(|| {
+        rustix::io::read(file, rustix::buffer::spare_capacity(bytes))
+    })? > 0
+    {
+        bytes.try_reserve(1)?;
+    }
+    Ok(bytes.len() - start)
+}
+
+/// Appends all the rest of a file.
+#[cfg(not(target_os = "linux"))]
+pub fn read_rest(mut file: &File, bytes: &mut Vec<u8>) -> io::Result<usize> {
     file.read_to_end(bytes)
 }
 

@@ -3,20 +3,68 @@
 //! Otherwise the kernel takes a page fault for each 4 KiB in the middle of its copy, and for a pipe
 //! it holds the writer up meanwhile.
 
-/// Has the system map up to `most` bytes of the spare capacity.
 #[cfg(target_os = "linux")]
-pub fn prefault(bytes: &mut Vec<u8>, most: usize) {
-    use rustix::mm::{Advice, madvise};
-
-    let spare = bytes.spare_capacity_mut();
-    let to_a_page = spare.as_ptr().align_offset(4096);
-    if let Some(pages) = spare.get_mut(to_a_page..) {
-        let length = pages.len().min(most);
-        // SAFETY: the pages are the vector's, and this advice changes no byte of them. It can fail, before
-        // Linux 5.14 or with larger pages, and then the read maps them as usual.
-        let _ = unsafe { madvise(pages.as_mut_ptr().cast(), length, Advice::LinuxPopulateWrite) };
-    }
-}
+pub use linux::{prefault, prefault_all};
 
 #[cfg(not(target_os = "linux"))]
 pub fn prefault(_: &mut Vec<u8>, _: usize) {}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::mem::MaybeUninit;
+    use std::time::Duration;
+
+    use rustix::mm::{Advice, madvise};
+    use rustix::time::{ClockId, clock_gettime};
+
+    const PAGE: usize = 4096;
+    const HUGE_PAGE: usize = 2 << 20;
+    /// From this length on, glibc gives a vector a mapping of its own, so our advice ends with the vector.
+    const LEAST_FOR_HUGE_PAGES: usize = 32 << 20;
+    /// About what it costs to map as much as a huge page in small ones.
+    const COST_IN_SMALL_PAGES: Duration = Duration::from_micros(500);
+
+    /// Has the system map up to `most` bytes of the spare capacity.
+    pub fn prefault(bytes: &mut Vec<u8>, most: usize) {
+        let spare = bytes.spare_capacity_mut();
+        let length = spare.len().min(most);
+        advise(&mut spare[..length], Advice::LinuxPopulateWrite);
+    }
+
+    /// Has the system map all the spare capacity, in huge pages for as long as those are cheaper.
+    ///
+    /// A huge page usually costs a tenth of its small ones. But it costs several times more if the kernel
+    /// has to compact memory for it, or a virtual machine has to get it back from its host. Only trying
+    /// can tell, and this loses the time of one such page at most.
+    pub fn prefault_all(bytes: &mut Vec<u8>) {
+        let spare = bytes.spare_capacity_mut();
+        if spare.len() >= LEAST_FOR_HUGE_PAGES {
+            advise(spare, Advice::LinuxHugepage);
+            let mut allowed = cpu_time();
+            let has_paid = spare.chunks_mut(HUGE_PAGE).all(|piece| {
+                advise(piece, Advice::LinuxPopulateWrite);
+                allowed += COST_IN_SMALL_PAGES;
+                cpu_time() <= allowed
+            });
+            if has_paid {
+                return;
+            }
+            advise(spare, Advice::LinuxNoHugepage);
+        }
+        advise(spare, Advice::LinuxPopulateWrite);
+    }
+
+    fn cpu_time() -> Duration {
+        clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+    }
+
+    /// Gives `advice`, which must be one that changes no byte, for each page that `memory` touches. To
+    /// leave out those at the ends would split the allocator's mapping, which `realloc` moves in one piece.
+    fn advise(memory: &mut [MaybeUninit<u8>], advice: Advice) {
+        let into_page = memory.as_ptr().addr() % PAGE;
+        let first_page = memory.as_mut_ptr().wrapping_sub(into_page);
+        // SAFETY: the pages are mapped, and no byte of them changes. It can fail, on an older Linux or with
+        // larger pages, and then the read maps them as usual.
+        let _ = unsafe { madvise(first_page.cast(), into_page + memory.len(), advice) };
+    }
+}
