@@ -1,4 +1,4 @@
-//! The standard streams, and any pollable descriptor on the loop.
+//! The standard streams, piping one stream into another, and any pollable descriptor on the loop.
 //!
 //! ```
 //! use nodeloop::io::stdout;
@@ -16,5 +16,6 @@ pub use futures::io::{
     AsyncBufReadExt, AsyncReadExt, AsyncSeekExt, AsyncWriteExt, BufReader, BufWriter, copy,
 };
 
+pub use crate::pipe::{Readable, Writable, pipe};
 pub use crate::stdio::{Stderr, Stdin, Stdout, WriteAll, stderr, stdin, stdout};
 pub use crate::stream::{Async, ReadToEnd, ReadToString};

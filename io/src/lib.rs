@@ -8,6 +8,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `explored` | The explorer's handle to a loop's I/O |
+//! | `pipe` | Passing any stream of the modules below on to another |
 //! | `fs`, `net`, `process`, `signal`, `stdio` | What users call. `fs` also orders the jobs of files |
 //! | `stream` | What byte streams share: `Async`, reading to the end, other crates' traits |
 //! | `reactor` | Which descriptors are ready, who waits for them, and in what order they resume |
@@ -23,6 +24,7 @@ pub mod fs;
 pub mod io;
 pub mod net;
 mod op;
+mod pipe;
 mod pool;
 pub mod process;
 mod reactor;

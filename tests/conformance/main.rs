@@ -9,5 +9,6 @@ mod common;
 mod driver;
 mod file;
 mod given_up;
+mod piped;
 mod streams;
 mod subjects;

@@ -72,3 +72,55 @@ async fn a_long_file_and_a_long_output_arrive_whole() -> io::Result<()> {
     assert!(nodeloop::process::Command::new("cat").arg(&path).output().await?.stdout == bytes);
     Ok(())
 }
+
+/// `$reader` makes a stream of "0123456789".
+macro_rules! assert_limited {
+    ($reader:expr) => {{
+        let (mut reader, mut bytes, mut rest) = ($reader, b"old ".to_vec(), String::new());
+        let error = reader.read_to_end(&mut bytes).limit(3).await.unwrap_err();
+        assert_eq!((error.kind(), &bytes[..]), (io::ErrorKind::FileTooLarge, &b"old 0123"[..]));
+        assert!(error.to_string().contains("limit of 3 bytes"));
+        assert!(reader.read_to_string(&mut rest).limit(0).await.is_err());
+        // A stream that ends at the limit is within it.
+        assert_eq!(reader.read_to_string(&mut rest).limit(5).await?, 5);
+        assert_eq!(rest, "456789");
+    }};
+}
+
+#[nodeloop::test]
+async fn a_limit_refuses_a_longer_stream_and_loses_none_of_it() -> io::Result<()> {
+    let (stream, mut peer) = pair();
+    peer.write_all(b"0123456789")?;
+    drop(peer);
+    assert_limited!(stream);
+
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, "0123456789")?;
+    assert_limited!(File::open(&file).await?);
+
+    #[cfg(unix)]
+    {
+        use nodeloop::process::{Command, Stdio};
+        let cat = Command::new("cat").arg(file.path()).stdout(Stdio::piped()).spawn()?;
+        assert_limited!(cat.stdout.unwrap());
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+#[nodeloop::test]
+async fn a_limit_ends_the_read_of_an_endless_file() -> io::Result<()> {
+    let (mut zeros, mut bytes) = (File::open("/dev/zero").await?, Vec::new());
+    assert!(zeros.read_to_end(&mut bytes).limit(5_000_000).await.is_err());
+    assert_eq!(bytes.len(), 5_000_001);
+    Ok(())
+}
+
+#[nodeloop::test]
+async fn a_long_file_is_read_whole() -> io::Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    let bytes = b"seven b".repeat(1_300_000);
+    std::fs::write(&file, &bytes)?;
+    assert!(fs::read(&file).await? == bytes);
+    Ok(())
+}

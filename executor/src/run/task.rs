@@ -69,6 +69,7 @@ fn take_own_microtask() -> bool {
     let core = current();
     let key = core.tasks.running.get();
     !core.is(OBSERVED | THROWN | HALTED)
+        && core.tasks.after_poll.get().is_none()
         && core.microtasks.skip_if(|next| next == key && core.tasks.keep_running(key))
 }
 
@@ -118,6 +119,10 @@ fn poll(core: &Core, key: TaskKey, runnable: Runnable) {
     let outer = tasks.running.replace(key);
     let is_pending = runnable.run();
     tasks.running.set(outer);
+    if let Some(after_poll) = tasks.after_poll.get() {
+        tasks.after_poll.set(None);
+        after_poll();
+    }
     if !is_pending {
         tasks.cause.set(tasks.usual_cause());
         tasks.remove(key.index());

@@ -148,6 +148,8 @@ pub(crate) struct Tasks {
     pub running: Cell<TaskKey>,
     /// The task that `task::resume_alone` is polling, or `TaskKey::NONE`.
     pub alone: Cell<TaskKey>,
+    /// What to call as soon as a task's poll returns. See `source::after_this_poll`.
+    pub after_poll: Cell<Option<fn()>>,
     /// Carries a `Runnable` from async-task's schedule function back to [`park`](Tasks::park).
     pub handed_back: Cell<Option<Runnable>>,
     /// Whom a wake on this thread is put down to right now.
@@ -171,6 +173,7 @@ impl Tasks {
             last_kept: Cell::new(0),
             running: Cell::new(TaskKey::NONE),
             alone: Cell::new(TaskKey::NONE),
+            after_poll: Cell::new(None),
             handed_back: Cell::new(None),
             cause: Cell::new(Cause::Other),
             usual_cause: Cell::new(Cause::Other),

@@ -23,7 +23,9 @@ use super::open::{OpenFile, Origin, Rewind};
 use super::version::Version;
 use crate::op::{Blame, Label, pool_job, require_loop};
 use crate::pool::Blocking;
+use crate::reactor::unread::prepend;
 use crate::stream::slices;
+use crate::stream::to_end::UNLIMITED;
 
 /// The most that one read asks for.
 const CHUNK: usize = 2 << 20;
@@ -109,7 +111,7 @@ impl Cursor {
     }
 
     /// Forgets what the caller has not been told, and returns how the next job has to make up for it.
-    fn rewind(&mut self) -> Rewind {
+    pub fn rewind(&mut self) -> Rewind {
         let seeking = self.seeking.take().is_some();
         if self.file().is_stream {
             return Rewind::default();
@@ -126,12 +128,26 @@ impl Cursor {
         Poll::Ready(self.ahead.read(buf))
     }
 
-    /// Appends all that one job can read.
+    /// Undoes the handing out of `bytes`, which are the end of the latest read.
+    pub fn put_back(&mut self, bytes: &[u8]) {
+        prepend(&mut self.ahead, bytes);
+    }
+
+    /// Appends all that one job can read, up to `most` bytes.
     pub fn poll_append(
         &mut self,
         cx: &mut Context<'_>,
         bytes: &mut Vec<u8>,
+        most: usize,
     ) -> Poll<io::Result<usize>> {
+        if most != UNLIMITED {
+            ready!(self.poll_fill(cx, Some(most.min(CHUNK))))?;
+            let front = self.ahead.as_slices().0;
+            let count = front.len().min(most);
+            bytes.extend_from_slice(&front[..count]);
+            self.ahead.drain(..count);
+            return Poll::Ready(Ok(count));
+        }
         ready!(self.poll_fill(cx, None))?;
         let read = Vec::from(std::mem::take(&mut self.ahead));
         let count = read.len();

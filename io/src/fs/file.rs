@@ -20,7 +20,7 @@ use super::operation::{Fault, Operation};
 use crate::op::pool_job;
 use crate::pool::Blocking;
 use crate::stream::to_end;
-use crate::sys::file;
+use crate::sys::{file, into_bytes};
 
 /// An open file, with futures-io's read, write and seek: Node's `FileHandle`.
 ///
@@ -170,11 +170,13 @@ impl File {
 
     /// Writes all of `buf` from `offset` on: `FileHandle.write` with a position. The file's own position
     /// stays. On a file that is opened to append, Linux writes to the end all the same.
+    ///
+    /// A `Vec<u8>` or a `String` moves to the pool, and anything else is copied.
     #[doc(alias = "pwrite", alias = "write_at")]
     #[track_caller]
-    pub fn write_all_at(&self, buf: &[u8], offset: u64) -> Operation<()> {
+    pub fn write_all_at(&self, buf: impl AsRef<[u8]>, offset: u64) -> Operation<()> {
         self.cursor.version.note_own_change();
-        let bytes = buf.to_vec();
+        let bytes = into_bytes(buf);
         self.open_file().change(pool_job!("File::write_all_at"), move |it| {
             file::write_all_at(it, &bytes, offset)
                 .map_err(|error| Fault::in_write(error, it.metadata()))
@@ -268,6 +270,28 @@ impl File {
     pub(super) fn open_file(&self) -> &Arc<OpenFile> {
         self.cursor.file()
     }
+
+    /// Has the next read give `bytes` first, which are the end of the latest read.
+    pub(crate) fn put_back(&mut self, bytes: &[u8]) {
+        self.cursor.put_back(bytes);
+    }
+}
+
+#[cfg(all(target_os = "linux", not(nodeloop_portable)))]
+impl File {
+    /// Whether it is no pipe, socket or terminal.
+    pub(crate) fn has_position(&self) -> bool {
+        !self.open_file().is_stream
+    }
+
+    /// A job in which `read` reads on from where the caller is. Giving it up does not take that back.
+    pub(crate) fn read_with<T: Send + 'static>(
+        &mut self,
+        read: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
+    ) -> Operation<T> {
+        let rewind = self.cursor.rewind();
+        self.open_file().query_from(pool_job!("File::read"), rewind, read)
+    }
 }
 
 impl From<std::fs::File> for File {
@@ -324,8 +348,9 @@ impl to_end::Append for File {
         &mut self,
         cx: &mut Context<'_>,
         bytes: &mut Vec<u8>,
+        most: usize,
     ) -> Poll<io::Result<usize>> {
-        self.cursor.poll_append(cx, bytes)
+        self.cursor.poll_append(cx, bytes, most)
     }
 }
 

@@ -74,6 +74,21 @@ impl OpenFile {
         Operation::query(label, self.access(Effect::None), self.unless_failed(f))
     }
 
+    /// As `query`, for an `f` that uses the position.
+    #[cfg(all(target_os = "linux", not(nodeloop_portable)))]
+    pub fn query_from<T: Send + 'static>(
+        self: &Arc<Self>,
+        label: Label,
+        rewind: Rewind,
+        f: impl FnOnce(&std::fs::File) -> io::Result<T> + Send + 'static,
+    ) -> Operation<T> {
+        let (file, f) = (Arc::clone(self), self.unless_failed(f));
+        Operation::query(label, self.access(Effect::None), move || {
+            file.rewind(rewind)?;
+            f()
+        })
+    }
+
     pub fn change<E: Into<Fault> + 'static>(
         self: &Arc<Self>,
         label: Label,

@@ -27,7 +27,10 @@
 //! - In one turn a socket gives 32 results, or one connection, and takes 1,024 writes. The end of a
 //!   stream comes a turn after the data that arrived with it.
 //! - A write that the kernel takes continues at once; one that has to wait resumes in the poll
-//!   phase. Nothing is buffered here, so there is nothing to flush.
+//!   phase. Nothing is buffered here, so no flush is needed.
+//! - On Linux, if one callback of a task makes several small writes to a TCP socket, the kernel gathers
+//!   those from the third on into one packet. That leaves when the callback ends, or before then at a
+//!   flush or any read. So flush before you block the thread.
 //! - Any number of tasks may wait on one socket, in either direction. Writers are served in the order
 //!   in which they came, and one that is in the middle of its bytes keeps its place.
 //! - A socket holds the loop while somebody waits on it, unless `set_ref(false)` was called.

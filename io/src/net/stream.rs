@@ -1,6 +1,7 @@
 //! What TCP and Unix streams have in common.
 
 use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
 use std::net::Shutdown;
 
 use nodeloop_executor::{Compat, Phase, source};
@@ -17,13 +18,28 @@ const SEND_FLAGS: i32 = libc::MSG_NOSIGNAL;
 const SEND_FLAGS: i32 = 0;
 
 #[inline]
-pub fn send(socket: SockRef<'_>, buf: &[u8]) -> io::Result<usize> {
-    socket.send_with_flags(buf, SEND_FLAGS)
+pub fn send(socket: SockRef<'_>, buf: &[u8], flags: i32) -> io::Result<usize> {
+    socket.send_with_flags(buf, SEND_FLAGS | flags)
 }
 
 #[inline]
-pub fn send_vectored(socket: SockRef<'_>, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
-    socket.send_vectored_with_flags(&bufs[usable(bufs)], SEND_FLAGS)
+pub fn send_vectored(socket: SockRef<'_>, bufs: &[IoSlice<'_>], flags: i32) -> io::Result<usize> {
+    socket.send_vectored_with_flags(&bufs[usable(bufs)], SEND_FLAGS | flags)
+}
+
+/// Tells Linux's TCP to drop the bytes of a read, and not to copy them.
+#[cfg(all(target_os = "linux", not(nodeloop_portable)))]
+pub const DISCARD: i32 = libc::MSG_TRUNC;
+#[cfg(any(not(target_os = "linux"), nodeloop_portable))]
+pub const DISCARD: i32 = 0;
+
+/// `buf`, as socket2's reads take it.
+///
+/// # Safety
+/// Only initialized bytes may be written to it.
+pub unsafe fn as_uninit(buf: &mut [u8]) -> &mut [MaybeUninit<u8>] {
+    // SAFETY: the two types have one layout, and by the caller's promise `buf` stays initialized.
+    unsafe { std::slice::from_raw_parts_mut(buf.as_mut_ptr().cast(), buf.len()) }
 }
 
 /// Makes a read into `room` bytes. `receive` takes as many at most as it is told, which is fewer only
@@ -76,9 +92,10 @@ pub fn phase_of_end() -> Phase {
 
 /// The methods and traits of a stream, for a struct around an `Async` of the standard library's.
 ///
-/// `short_reads_drain` says that a read which does not fill its buffer has taken all that there is.
+/// With `is_tcp`, a read that does not fill its buffer has taken all that there is, and small writes
+/// are gathered.
 macro_rules! stream {
-    ($name:ident, $address:ty, short_reads_drain: $drains:literal) => {
+    ($name:ident, $address:ty, is_tcp: $is_tcp:literal) => {
         // A scope of its own, so that it needs no import of its caller's.
         const _: () = {
             use std::io;
@@ -90,6 +107,7 @@ macro_rules! stream {
             use $crate::op::wait_kind;
             use $crate::net::split::{self, OwnedReadHalf, OwnedWriteHalf};
             use $crate::net::stream;
+            use $crate::reactor::gather;
             use $crate::stream::slices;
             use $crate::sys::Direction;
 
@@ -159,6 +177,7 @@ macro_rules! stream {
                 /// # Errors
                 /// `WouldBlock` if it has nothing: await [`readable`](Self::readable), and try again.
                 pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
+                    gather::push();
                     let (mut socket, tap) = (self.0.get_ref(), self.0.tap.as_deref());
                     stream::read(tap, buf.len(), |most| io::Read::read(&mut socket, &mut buf[..most]))
                 }
@@ -171,23 +190,70 @@ macro_rules! stream {
                 #[track_caller]
                 pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
                     self.0.registration.reserve_write().ok_or(io::ErrorKind::WouldBlock)?;
-                    let send = |most| stream::send(self.0.get_ref().into(), &buf[..most]);
+                    let send = |most| stream::send(self.0.get_ref().into(), &buf[..most], self.flags(most));
                     stream::write(self.0.tap.as_deref(), buf.len(), send)
+                }
+
+                /// Counts a write of `length` bytes that is about to be made, and gives its flags.
+                #[inline]
+                fn flags(&self, length: usize) -> i32 {
+                    // The virtual clock's network expects each write to arrive at once.
+                    if !$is_tcp || self.0.tap.is_some() {
+                        return 0;
+                    }
+                    let socket = $crate::sys::descriptor(self.0.get_ref());
+                    // SAFETY: an `Async` drops its registration while the socket is open.
+                    unsafe { self.0.registration.run.flags(socket, length) }
+                }
+
+                pub(crate) fn adapter(&self) -> &$crate::stream::Async<impl $crate::sys::Pollable> {
+                    &self.0
+                }
+
+                /// As a read, but the bytes stay in the kernel until they are discarded.
+                pub(crate) fn poll_look(
+                    &self,
+                    cx: &mut Context<'_>,
+                    buf: &mut [u8],
+                ) -> Poll<io::Result<usize>> {
+                    let socket = socket2::SockRef::from(self.0.get_ref());
+                    // SAFETY: `peek` writes only initialized bytes.
+                    let look = || match socket.peek(unsafe { stream::as_uninit(buf) })? {
+                        // Only a read hears of a reset that the explorer has made up.
+                        0 if self.0.tap.is_some() => self.try_read(buf),
+                        count => Ok(count),
+                    };
+                    // With a room of 1 no result counts as having emptied the socket.
+                    self.0.anonymous(Direction::Read, &READ).poll_read(cx, 1, false, look)
+                }
+
+                /// Takes as many bytes as `scratch` is long, which [`poll_look`](Self::poll_look) has seen.
+                pub(crate) fn discard(&self, mut scratch: &mut [u8]) -> io::Result<()> {
+                    let socket = socket2::SockRef::from(self.0.get_ref());
+                    let flags = if $is_tcp { stream::DISCARD } else { 0 };
+                    while !scratch.is_empty() {
+                        let count = stream::read(self.0.tap.as_deref(), scratch.len(), |most| {
+                            // SAFETY: `recv` writes only initialized bytes.
+                            socket.recv_with_flags(unsafe { stream::as_uninit(&mut scratch[..most]) }, flags)
+                        })?;
+                        if count == 0 {
+                            return Err(io::ErrorKind::UnexpectedEof.into());
+                        }
+                        scratch = &mut scratch[count..];
+                    }
+                    Ok(())
                 }
 
                 fn poll_extend(
                     &self,
                     cx: &mut Context<'_>,
                     bytes: &mut Vec<u8>,
+                    most: usize,
                 ) -> Poll<io::Result<usize>> {
-                    let room = $crate::stream::to_end::make_room(bytes);
-                    self.poll_receive(cx, room, |most| match most == room {
-                        true => $crate::stream::to_end::read(self.0.get_ref(), bytes),
-                        false => {
-                            let mut cut = io::Read::take(self.0.get_ref(), most as u64);
-                            io::Read::read_to_end(&mut cut, bytes)
-                        }
-                    })
+                    use $crate::stream::to_end;
+
+                    let room = to_end::make_room(bytes).min(most);
+                    self.poll_receive(cx, room, |most| to_end::read(self.0.get_ref(), bytes, most))
                 }
 
                 #[inline]
@@ -198,7 +264,7 @@ macro_rules! stream {
                     mut receive: impl FnMut(usize) -> io::Result<usize>,
                 ) -> Poll<io::Result<usize>> {
                     let read = || stream::read(self.0.tap.as_deref(), room, &mut receive);
-                    self.0.anonymous(Direction::Read, &READ).poll_read(cx, room, $drains, read)
+                    self.0.anonymous(Direction::Read, &READ).poll_read(cx, room, $is_tcp, read)
                 }
 
                 #[inline]
@@ -206,10 +272,10 @@ macro_rules! stream {
                     &self,
                     cx: &mut Context<'_>,
                     length: usize,
-                    send: impl Fn(socket2::SockRef<'_>, usize) -> io::Result<usize>,
+                    send: impl Fn(socket2::SockRef<'_>, usize, i32) -> io::Result<usize>,
                 ) -> Poll<io::Result<usize>> {
                     let mut wait = self.0.anonymous(Direction::Write, &WRITE);
-                    let send = |most| send(self.0.get_ref().into(), most);
+                    let send = |most| send(self.0.get_ref().into(), most, self.flags(most));
                     wait.poll_write(cx, length, || stream::write(self.0.tap.as_deref(), length, send))
                 }
             }
@@ -239,8 +305,9 @@ macro_rules! stream {
                 &mut self,
                 cx: &mut Context<'_>,
                 bytes: &mut Vec<u8>,
+                most: usize,
             ) -> Poll<io::Result<usize>> {
-                self.poll_extend(cx, bytes)
+                self.poll_extend(cx, bytes, most)
             }
         }
     };
@@ -304,7 +371,9 @@ macro_rules! stream {
                 cx: &mut Context<'_>,
                 buf: &[u8],
             ) -> Poll<io::Result<usize>> {
-                self.poll_send(cx, buf.len(), |socket, most| stream::send(socket, &buf[..most]))
+                self.poll_send(cx, buf.len(), |socket, most, flags| {
+                    stream::send(socket, &buf[..most], flags)
+                })
             }
 
             fn poll_write_vectored(
@@ -313,16 +382,17 @@ macro_rules! stream {
                 bufs: &[io::IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
                 let length = slices::total(bufs);
-                self.poll_send(cx, length, |socket, most| match most == length {
-                    true => stream::send_vectored(socket, bufs),
+                self.poll_send(cx, length, |socket, most, flags| match most == length {
+                    true => stream::send_vectored(socket, bufs, flags),
                     false => {
                         let first = &bufs[slices::usable(bufs).start];
-                        stream::send(socket, &first[..most.min(first.len())])
+                        stream::send(socket, &first[..most.min(first.len())], flags)
                     }
                 })
             }
 
             fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+                gather::push();
                 Poll::Ready(Ok(()))
             }
 

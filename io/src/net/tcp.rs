@@ -179,7 +179,7 @@ impl TcpListener {
 pub struct TcpStream(Async<std::net::TcpStream>);
 
 socket!(TcpStream, Stream, std::net::TcpStream, SocketAddr);
-stream!(TcpStream, SocketAddr, short_reads_drain: true);
+stream!(TcpStream, SocketAddr, is_tcp: true);
 
 impl TcpStream {
     /// Looks `address` up, and tries each result in turn until one connects: `net.connect`.

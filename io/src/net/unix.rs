@@ -74,8 +74,8 @@ impl UnixListener {
 pub struct UnixStream(Async<net::UnixStream>);
 
 socket!(UnixStream, Stream, net::UnixStream, SocketAddr);
-// A read also stops short at a message that carries descriptors or credentials.
-stream!(UnixStream, SocketAddr, short_reads_drain: false);
+// Unlike with TCP, a read also stops short at a message that carries descriptors or credentials.
+stream!(UnixStream, SocketAddr, is_tcp: false);
 
 impl UnixStream {
     /// Connects to `path`, and resumes in the poll phase: `net.connect(path)`.

@@ -18,6 +18,7 @@ use crate::op::{Caller, Eager, Label, wait_kind};
 use crate::reactor::IoWait;
 use crate::signal::Signal;
 use crate::stream::closing;
+use crate::stream::to_end::UNLIMITED;
 use crate::sys::Direction;
 
 static WAIT: Kind = wait_kind("Child::wait");
@@ -265,7 +266,7 @@ async fn read_all(pipe: Option<Reader>, label: Label) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let Some(pipe) = pipe else { return Ok(bytes) };
     let mut wait = IoWait::new(pipe.registration(), Direction::Read, label);
-    while poll_fn(|cx| pipe.poll_append(&mut wait, cx, &mut bytes, true)).await? > 0 {}
+    while poll_fn(|cx| pipe.poll_append(&mut wait, cx, &mut bytes, UNLIMITED, true)).await? > 0 {}
     let mut closed = attribute(label.0.name(), || label.1.into(), closing::close_event);
     poll_fn(|cx| closed.poll(cx)).await;
     Ok(bytes)

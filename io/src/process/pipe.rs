@@ -78,6 +78,11 @@ macro_rules! reader {
         crate::stream::tokio::read!(for $name);
 
         impl $name {
+            /// Has the next read give `bytes` first.
+            pub(crate) fn put_back(&self, bytes: &[u8]) {
+                self.pipe.registration().unread.put_back(bytes);
+            }
+
             fn wait(&self) -> IoWait<&Registration> {
                 static READ: Kind = wait_kind(concat!(stringify!($name), "::read"));
                 self.pipe.registration().anonymous(Direction::Read, Label(&READ, self.site))
@@ -106,8 +111,9 @@ macro_rules! reader {
                 &mut self,
                 cx: &mut Context<'_>,
                 bytes: &mut Vec<u8>,
+                most: usize,
             ) -> Poll<io::Result<usize>> {
-                self.pipe.poll_append(&mut self.wait(), cx, bytes, false)
+                self.pipe.poll_append(&mut self.wait(), cx, bytes, most, false)
             }
         }
     };

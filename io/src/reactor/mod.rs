@@ -10,6 +10,7 @@
 //! |---|---|
 //! | `wait.rs` | One caller's wait: try the call, queue, try again |
 //! | `registration.rs` | The key that a socket or a pipe has to its entry in the table |
+//! | `gather.rs`, `unread.rs` | What a registration keeps for its stream: a run of small writes, and bytes that were put back |
 //! | `poller.rs`, `watcher.rs` | Sleeping in the system's poller, on the loop's thread or on a helper's |
 //! | `dispatcher.rs` | The source that runs the poll phase's deliveries |
 //! | `table.rs`, `order.rs` | A loop's entries, and the order in which a poll phase serves them |
@@ -19,6 +20,8 @@
 
 mod budget;
 mod dispatcher;
+#[cfg_attr(any(not(target_os = "linux"), nodeloop_portable), path = "gather_absent.rs")]
+pub(crate) mod gather;
 mod half;
 mod order;
 mod poller;
@@ -27,6 +30,7 @@ mod readiness;
 mod registration;
 mod reorder;
 mod table;
+pub(crate) mod unread;
 mod wait;
 mod watcher;
 

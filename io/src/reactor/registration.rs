@@ -7,10 +7,12 @@ use std::sync::{Arc, OnceLock, Weak};
 use nodeloop_executor::source::{self, LoopId, Pass};
 
 use super::dispatcher::{Dispatcher, install_source};
+use super::gather::Run;
 use super::half::{Half, Progress};
 use super::order::Rank;
 use super::poller;
 use super::table::{Entry, Key};
+use super::unread::Unread;
 use crate::op::require_loop;
 use crate::sys::driver::Driver;
 use crate::sys::{Descriptor, Direction};
@@ -23,6 +25,10 @@ pub struct Registration {
     pub(super) key: Key,
     /// The driver is weak, so that a socket which outlives its loop does not keep the poller open.
     watched: OnceLock<(Weak<Driver>, Descriptor<'static>)>,
+    /// The small writes that the kernel is gathering, if it is a TCP socket's.
+    pub run: Run,
+    /// What `io::pipe` has put back, if it is a pipe's.
+    pub unread: Unread,
     /// The watched descriptor, if nobody else owns it.
     #[cfg(unix)]
     _owned: Option<std::os::fd::OwnedFd>,
@@ -64,6 +70,8 @@ impl Registration {
             home,
             key,
             watched: OnceLock::new(),
+            run: Run::default(),
+            unread: Unread::new(),
             #[cfg(unix)]
             _owned: None,
         }

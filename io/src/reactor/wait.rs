@@ -9,6 +9,7 @@ use std::task::{Context, Poll};
 use nodeloop_executor::source::{self, Op};
 
 use super::dispatcher::Dispatcher;
+use super::gather;
 use super::half::Progress;
 use super::queue::{Ticket, Waiter, WakerId};
 use super::registration::Registration;
@@ -95,6 +96,10 @@ impl<R: Deref<Target = Registration>> IoWait<R> {
     ) -> Poll<io::Result<T>> {
         let (dispatcher, waker) = (self.registration.dispatcher(), WakerId::of(cx.waker()));
         while self.may_call(&dispatcher, waker) {
+            if self.direction == Direction::Read {
+                // What it reads may be, or depend on, the bytes that are held.
+                gather::push();
+            }
             let result = call();
             let progress = match &result {
                 Ok(value) => Some(progress(value)),

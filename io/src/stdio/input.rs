@@ -19,11 +19,14 @@ use nodeloop_executor::source::{self, Kind};
 use super::input_polled::Polled;
 use super::input_thread;
 use crate::op::{Caller, Label, require_loop, wait_kind};
+use crate::reactor::unread::Unread;
 use crate::reactor::{IoWait, Registration};
 use crate::stream::to_end;
 use crate::sys::Direction;
 
 static READ: Kind = wait_kind("stdin");
+/// What `io::pipe` has put back. Like the stream, it is the process's.
+static UNREAD: Unread = Unread::new();
 
 /// The process's standard input, whether a terminal, a pipe or a file: `process.stdin`.
 ///
@@ -69,6 +72,11 @@ impl Stdin {
     pub fn is_terminal(&self) -> bool {
         io::IsTerminal::is_terminal(&io::stdin())
     }
+
+    /// Has the next read give `bytes` first.
+    pub(crate) fn put_back(&self, bytes: &[u8]) {
+        UNREAD.put_back(bytes);
+    }
 }
 
 /// What the handles of one loop share.
@@ -102,6 +110,9 @@ impl AsyncRead for Stdin {
             return Poll::Ready(Ok(0));
         }
         require_loop("a read of `stdin` was made");
+        if let Some(result) = UNREAD.read(|it| it.read(buf)) {
+            return Poll::Ready(result);
+        }
         let slot = source::local::<OnceCell<Input>>(Rc::default);
         let input = match slot.get() {
             Some(input) => input,
@@ -126,9 +137,10 @@ impl to_end::Append for Stdin {
         &mut self,
         cx: &mut Context<'_>,
         bytes: &mut Vec<u8>,
+        most: usize,
     ) -> Poll<io::Result<usize>> {
         let is_pipe = self.wait.as_ref().is_none_or(|wait| wait.registration().is_watching());
-        let most = if is_pipe { 64 << 10 } else { 1 << 20 };
+        let most = most.min(if is_pipe { 64 << 10 } else { 1 << 20 });
         to_end::poll_zeroed(bytes, most, |room| Pin::new(self).poll_read(cx, room))
     }
 }

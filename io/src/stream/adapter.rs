@@ -48,7 +48,7 @@ pub struct Async<T: Pollable> {
     pub(crate) tap: Option<Box<Tap>>,
     io: T,
     /// The line that made it, which stands in for the unknown callers of `poll_*` methods.
-    site: Caller,
+    pub(crate) site: Caller,
     #[cfg(unix)]
     mode: Option<crate::sys::mode::RestoreMode>,
 }
@@ -197,6 +197,11 @@ impl<T: Pollable> Async<T> {
         self.anonymous(Direction::Write, &WRITE).poll(cx, || write(self.get_ref()))
     }
 
+    /// Has the next read give `bytes` first.
+    pub(crate) fn put_back(&self, bytes: &[u8]) {
+        self.registration.unread.put_back(bytes);
+    }
+
     /// The wait of a `poll_*` method.
     #[inline]
     pub(crate) fn anonymous(
@@ -246,6 +251,9 @@ macro_rules! async_io {
                 cx: &mut Context<'_>,
                 buf: &mut [u8],
             ) -> Poll<io::Result<usize>> {
+                if let Some(result) = self.registration.unread.read(|it| it.read(buf)) {
+                    return Poll::Ready(result);
+                }
                 // A terminal gives its end only once, so it is passed on as any other result is.
                 self.poll_read_with(cx, |mut io| io.read(buf))
             }
@@ -255,6 +263,9 @@ macro_rules! async_io {
                 cx: &mut Context<'_>,
                 bufs: &mut [IoSliceMut<'_>],
             ) -> Poll<io::Result<usize>> {
+                if let Some(result) = self.registration.unread.read(|it| it.read_vectored(bufs)) {
+                    return Poll::Ready(result);
+                }
                 let usable = slices::usable(bufs);
                 self.poll_read_with(cx, |mut io| io.read_vectored(&mut bufs[usable.clone()]))
             }

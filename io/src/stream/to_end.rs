@@ -18,11 +18,18 @@ const LEAST_ROOM: usize = 4096;
 /// more than this is mapped in vain.
 const STRETCH: usize = 512 << 10;
 
+/// Stands for no limit, since no vector can be this long.
+pub(crate) const UNLIMITED: usize = usize::MAX;
+
 /// A reader that can add to a vector.
 pub(crate) trait Append: Send + Sync {
-    /// Reads once, and returns how many bytes that has added. It is 0 at the end.
-    fn poll_append(&mut self, cx: &mut Context<'_>, bytes: &mut Vec<u8>)
-    -> Poll<io::Result<usize>>;
+    /// Reads once, and returns how many bytes that has added: `most` at most, and 0 at the end.
+    fn poll_append(
+        &mut self,
+        cx: &mut Context<'_>,
+        bytes: &mut Vec<u8>,
+        most: usize,
+    ) -> Poll<io::Result<usize>>;
 }
 
 /// Grows `bytes` if it is full, and returns its spare capacity.
@@ -33,9 +40,12 @@ pub(crate) fn make_room(bytes: &mut Vec<u8>) -> usize {
     bytes.capacity() - bytes.len()
 }
 
-/// One read into the spare capacity.
-pub(crate) fn read(from: &impl Pollable, bytes: &mut Vec<u8>) -> io::Result<usize> {
-    let count = rustix::io::read(descriptor(from), rustix::buffer::spare_capacity(bytes))?;
+/// One read into the first `room` bytes of the spare capacity.
+pub(crate) fn read(from: &impl Pollable, bytes: &mut Vec<u8>, room: usize) -> io::Result<usize> {
+    let count =
+        rustix::io::read(descriptor(from), &mut bytes.spare_capacity_mut()[..room])?.0.len();
+    // SAFETY: the read has initialized that many bytes behind the old length.
+    unsafe { bytes.set_len(bytes.len() + count) };
     if (bytes.len() - count) / STRETCH != bytes.len() / STRETCH {
         prefault(bytes, STRETCH);
     }
@@ -55,13 +65,34 @@ pub(crate) fn poll_zeroed(
     result
 }
 
-fn poll_to_end(
-    reader: &mut dyn Append,
-    cx: &mut Context<'_>,
-    bytes: &mut Vec<u8>,
-) -> Poll<io::Result<()>> {
-    while ready!(reader.poll_append(cx, bytes))? > 0 {}
-    Poll::Ready(Ok(()))
+/// A reader on its way to the end.
+struct Reading<'a> {
+    reader: &'a mut dyn Append,
+    /// How many bytes it has given.
+    count: usize,
+    /// One byte more than this is an error.
+    limit: usize,
+}
+
+impl<'a> Reading<'a> {
+    fn new(reader: &'a mut dyn Append) -> Self {
+        Reading { reader, count: 0, limit: UNLIMITED }
+    }
+
+    /// Appends the rest to `bytes`, and gives the count.
+    fn poll(&mut self, cx: &mut Context<'_>, bytes: &mut Vec<u8>) -> Poll<io::Result<usize>> {
+        while self.count <= self.limit {
+            // Only the byte behind the limit tells a stream that goes on from one that ends there.
+            let most =
+                if self.limit == UNLIMITED { UNLIMITED } else { self.limit - self.count + 1 };
+            match ready!(self.reader.poll_append(cx, bytes, most))? {
+                0 => return Poll::Ready(Ok(self.count)),
+                count => self.count += count,
+            }
+        }
+        let message = format!("the stream is longer than the limit of {} bytes", self.limit);
+        Poll::Ready(Err(io::Error::new(io::ErrorKind::FileTooLarge, message)))
+    }
 }
 
 /// Gives a type that implements [`Append`] its own `read_to_end` and `read_to_string`.
@@ -69,7 +100,8 @@ macro_rules! methods {
     ($name:ty) => {
         impl $name {
             /// Appends all the rest to `bytes`, and gives its length. If it fails or is given up,
-            /// what it has taken is in `bytes`.
+            /// what it has taken is in `bytes`. For a stream that you do not trust, give it a
+            /// [`limit`](crate::io::ReadToEnd::limit).
             pub fn read_to_end<'a>(
                 &'a mut self,
                 bytes: &'a mut Vec<u8>,
@@ -106,8 +138,7 @@ pub(crate) use methods;
 /// ```
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct ReadToEnd<'a> {
-    reader: &'a mut dyn Append,
-    start: usize,
+    reading: Reading<'a>,
     bytes: &'a mut Vec<u8>,
     /// It has given its result.
     is_done: bool,
@@ -115,7 +146,28 @@ pub struct ReadToEnd<'a> {
 
 impl<'a> ReadToEnd<'a> {
     pub(crate) fn new(reader: &'a mut dyn Append, bytes: &'a mut Vec<u8>) -> Self {
-        ReadToEnd { reader, start: bytes.len(), bytes, is_done: false }
+        ReadToEnd { reading: Reading::new(reader), bytes, is_done: false }
+    }
+
+    /// Has it fail with `FileTooLarge` if the rest is longer than `bytes`. It has then taken just one
+    /// byte more than that, and those are in the vector.
+    ///
+    /// Prefer this to `take(bytes).read_to_end(..)`, which hides that it has cut a stream off, and on a
+    /// long one takes quadratic time.
+    ///
+    /// ```
+    /// nodeloop::block_on(async {
+    ///     let (mut file, mut bytes) = (nodeloop::fs::File::open("Cargo.toml").await?, Vec::new());
+    ///     let error = file.read_to_end(&mut bytes).limit(10).await.unwrap_err();
+    ///     assert_eq!((error.kind(), bytes.len()), (std::io::ErrorKind::FileTooLarge, 11));
+    ///     std::io::Result::Ok(())
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
+    #[doc(alias = "take")]
+    pub fn limit(mut self, bytes: usize) -> Self {
+        self.reading.limit = bytes;
+        self
     }
 }
 
@@ -124,16 +176,16 @@ impl Future for ReadToEnd<'_> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        let poll = poll_to_end(this.reader, cx, this.bytes);
+        let poll = this.reading.poll(cx, this.bytes);
         this.is_done = poll.is_ready();
-        poll.map_ok(|()| this.bytes.len() - this.start)
+        poll
     }
 }
 
 /// The future of a reader's `read_to_string`.
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct ReadToString<'a> {
-    reader: &'a mut dyn Append,
+    reading: Reading<'a>,
     /// Bytes that have been read, and are not in `text` yet.
     bytes: Vec<u8>,
     /// The length that `text` had at the call.
@@ -145,7 +197,15 @@ pub struct ReadToString<'a> {
 
 impl<'a> ReadToString<'a> {
     pub(crate) fn new(reader: &'a mut dyn Append, text: &'a mut String) -> Self {
-        ReadToString { reader, bytes: Vec::new(), start: text.len(), text, is_done: false }
+        let reading = Reading::new(reader);
+        ReadToString { reading, bytes: Vec::new(), start: text.len(), text, is_done: false }
+    }
+
+    /// Has it fail with `FileTooLarge` if the rest is longer than `bytes`, as [`ReadToEnd::limit`] does.
+    #[doc(alias = "take")]
+    pub fn limit(mut self, bytes: usize) -> Self {
+        self.reading.limit = bytes;
+        self
     }
 
     /// Moves `bytes` to `text`. Unless `is_at_end`, a character that is cut off stays behind.
@@ -176,15 +236,15 @@ impl Future for ReadToString<'_> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        let poll = poll_to_end(this.reader, cx, &mut this.bytes);
+        let poll = this.reading.poll(cx, &mut this.bytes);
         this.is_done = poll.is_ready();
         // Also before `Pending`, since the caller may never come back.
-        if let Err(error) = this.move_to_text(matches!(poll, Poll::Ready(Ok(())))) {
+        if let Err(error) = this.move_to_text(matches!(poll, Poll::Ready(Ok(_)))) {
             this.text.truncate(this.start);
             this.is_done = true;
             return Poll::Ready(Err(io::Error::new(io::ErrorKind::InvalidData, error)));
         }
-        poll.map_ok(|()| this.text.len() - this.start)
+        poll
     }
 }
 

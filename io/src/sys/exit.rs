@@ -7,6 +7,8 @@ use std::sync::{Once, OnceLock};
 /// The jobs of an exit, in the order in which they run.
 #[derive(Clone, Copy)]
 pub enum Duty {
+    #[cfg(all(target_os = "linux", not(nodeloop_portable)))]
+    PushWrites,
     FinishChanges,
     #[cfg(unix)]
     RestoreModes,
@@ -14,7 +16,7 @@ pub enum Duty {
     ReportFailures,
 }
 
-static DUTIES: [OnceLock<fn()>; 3] = [const { OnceLock::new() }; 3];
+static DUTIES: [OnceLock<fn()>; 4] = [const { OnceLock::new() }; 4];
 /// The process that last registered a duty. A forked child inherits the hook, but not the duties.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);

@@ -12,6 +12,8 @@ pub mod memory;
 pub mod mode;
 pub mod signal;
 pub mod signal_action;
+#[cfg(all(target_os = "linux", not(nodeloop_portable)))]
+pub mod signal_mask;
 pub mod signal_pipe;
 mod thread;
 

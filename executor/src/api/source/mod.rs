@@ -33,6 +33,7 @@ pub use crate::api::spawn::start_task;
 pub use crate::api::tick::queue_microtask_in;
 pub use crate::api::time::idle_time;
 use crate::base::context::AsyncContext;
+use crate::base::ids::TaskKey;
 pub use crate::base::ids::{LoopId, OpId};
 pub use crate::base::kind::Kind;
 pub use crate::base::panic::{explain_panic, panic_text, uncaught_error, uncaught_error_with};
@@ -210,6 +211,19 @@ pub fn is_ending() -> bool {
 #[track_caller]
 pub fn resume(waker: Waker) {
     run::task::resume_waker(loop_for("source::resume"), waker);
+}
+
+/// Has `f` called once, when the poll of the running task returns, or a poll inside that one. It replaces
+/// any `f` that is waiting, and must run no user code. Returns false if no task of ours is running.
+#[doc(hidden)]
+#[inline]
+pub fn after_this_poll(f: fn()) -> bool {
+    let tasks = &current().tasks;
+    let is_in_task = ![TaskKey::NONE, TaskKey::TOKIO].contains(&tasks.running.get());
+    if is_in_task {
+        tasks.after_poll.set(Some(f));
+    }
+    is_in_task
 }
 
 /// A clone of `waker` that does not hold the loop, for a future that only its own loop can finish.

@@ -37,6 +37,9 @@ impl Reader {
         cx: &mut Context<'_>,
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
+        if let Some(result) = self.registration().unread.read(|it| it.read(buf)) {
+            return Poll::Ready(result);
+        }
         wait.poll_read(cx, buf.len(), false, || self.0.get_ref().read(buf))
     }
 
@@ -47,10 +50,15 @@ impl Reader {
         wait: &mut IoWait<&Registration>,
         cx: &mut Context<'_>,
         bytes: &mut Vec<u8>,
+        most: usize,
         reads_on: bool,
     ) -> Poll<io::Result<usize>> {
-        let room = to_end::make_room(bytes);
-        wait.poll_read(cx, room, reads_on, || to_end::read(self.0.get_ref(), bytes))
+        let append = |unread: &mut dyn Read| unread.take(most as u64).read_to_end(bytes);
+        if let Some(result) = self.registration().unread.read(append) {
+            return Poll::Ready(result);
+        }
+        let room = to_end::make_room(bytes).min(most);
+        wait.poll_read(cx, room, reads_on, || to_end::read(self.0.get_ref(), bytes, room))
     }
 
     pub fn into_stdio(self) -> Stdio {

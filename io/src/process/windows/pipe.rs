@@ -115,6 +115,9 @@ impl Reader {
         cx: &mut Context<'_>,
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
+        if let Some(result) = self.registration().unread.read(|it| it.read(buf)) {
+            return Poll::Ready(result);
+        }
         // With a room of 1 no read counts as short. After one the reactor would wait for an event, but
         // the worker sends one only once a read has found the pipe empty.
         wait.poll_read(cx, buf.len().min(1), false, || self.try_read(buf))
@@ -125,9 +128,10 @@ impl Reader {
         wait: &mut IoWait<&Registration>,
         cx: &mut Context<'_>,
         bytes: &mut Vec<u8>,
+        most: usize,
         _reads_on: bool,
     ) -> Poll<io::Result<usize>> {
-        to_end::poll_zeroed(bytes, CHUNK, |room| self.poll_read(wait, cx, room))
+        to_end::poll_zeroed(bytes, CHUNK.min(most), |room| self.poll_read(wait, cx, room))
     }
 
     pub fn into_stdio(self) -> Stdio {
