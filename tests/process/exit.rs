@@ -111,7 +111,7 @@ fn an_incomplete_file_gets_no_new_name_until_its_failure_is_heard() {
 
         // The failure is heard between this call and its result.
         let too_early = fs::rename("draft/page", "page");
-        file.flush().now_or_never().unwrap().unwrap_err();
+        file.flush().await.unwrap_err();
         too_early.await.unwrap_err();
         fs::rename("draft/page", "page").await
     });

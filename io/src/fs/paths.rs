@@ -73,6 +73,20 @@ pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Operation<()
 ///
 /// Appends that are not awaited run side by side, as in Node: each lands whole, but in any order. To
 /// keep their order, write to one [`File`](super::File) that is opened to append.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("notes.txt");
+/// use nodeloop::fs;
+///
+/// nodeloop::block_on(async {
+///     fs::append(&path, "one ").await?;
+///     fs::append(&path, "two").await?;
+///     assert_eq!(fs::read(&path).await?, b"one two");
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
 #[doc(alias = "appendFile")]
 #[track_caller]
 pub fn append(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Operation<()> {
@@ -100,6 +114,19 @@ pub fn set_permissions(path: impl AsRef<Path>, permissions: Permissions) -> Oper
 
 /// Copies a file with its permissions, and returns its length. As in Node, a copy onto the same
 /// file, under any of its names, leaves it as it is. It refuses an incomplete file, as [`rename`] does.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("notes.txt");
+/// use nodeloop::fs;
+///
+/// nodeloop::block_on(async {
+///     let length = fs::copy("Cargo.toml", &path).await?;
+///     assert_eq!(fs::metadata(&path).await?.len(), length);
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
 #[doc(alias = "copyFile")]
 #[track_caller]
 pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Operation<u64> {

@@ -190,6 +190,20 @@ impl TcpStream {
     /// It resumes in the poll phase, or in the pending phase if the system call fails at once. It
     /// holds the loop, and dropping it gives up.
     ///
+    /// ```
+    /// use nodeloop::net::{TcpListener, TcpStream};
+    ///
+    /// nodeloop::block_on(async {
+    ///     let listener = TcpListener::bind(([127, 0, 0, 1], 0).into())?;
+    ///     // It begins at the call, so the listener can be awaited first.
+    ///     let connecting = TcpStream::connect(listener.local_addr()?);
+    ///     let (_server, peer) = listener.accept().await?;
+    ///     assert_eq!(connecting.await?.local_addr()?, peer);
+    ///     std::io::Result::Ok(())
+    /// })?;
+    /// # std::io::Result::Ok(())
+    /// ```
+    ///
     /// # Errors
     /// That of the lookup, or of the last address.
     #[doc(alias = "createConnection")]

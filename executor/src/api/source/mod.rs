@@ -28,22 +28,30 @@ use std::time::Duration;
 
 pub use crate::api::source::completion::{Completer, Completion, Steps, completion};
 pub use crate::api::source::op::Op;
+#[doc(hidden)]
 pub use crate::api::spawn::start_task;
 #[doc(hidden)]
 pub use crate::api::tick::queue_microtask_in;
+#[doc(hidden)]
 pub use crate::api::time::idle_time;
 use crate::base::context::AsyncContext;
 use crate::base::ids::TaskKey;
 pub use crate::base::ids::{LoopId, OpId};
 pub use crate::base::kind::Kind;
-pub use crate::base::panic::{explain_panic, panic_text, uncaught_error, uncaught_error_with};
+pub use crate::base::panic::uncaught_error;
+#[doc(hidden)]
+pub use crate::base::panic::{explain_panic, panic_text, uncaught_error_with};
 use crate::base::phase::{Compat, Phase};
 use crate::base::platform::Instant;
+#[doc(hidden)]
 pub use crate::base::spin::Spin;
-pub use crate::base::traits::{Chooser, Fired, Pass, PendingJob, Reactor, Source, Wait};
+#[doc(hidden)]
+pub use crate::base::traits::{Chooser, PendingJob};
+pub use crate::base::traits::{Fired, Pass, Reactor, Source, Wait};
 #[doc(hidden)]
 pub use crate::run::thread_bound::ThreadBound;
 use crate::run::{self, guard, virtual_time};
+#[doc(hidden)]
 pub use crate::state::clock::LONGEST;
 pub use crate::state::threads::HelperThread;
 use crate::state::{HALTED, OBSERVED, current, loop_for};
@@ -62,6 +70,7 @@ impl Pass<'_> {
     }
 
     /// As [`fire`](Self::fire), for a timer. Observers are told when it was `due`.
+    #[doc(hidden)]
     #[inline]
     pub fn fire_timer(&self, id: OpId, due: Duration) -> Fired {
         if current().is(OBSERVED) {
@@ -126,6 +135,7 @@ pub fn clock() -> Duration {
 ///
 /// # Panics
 /// On a thread with no loop.
+#[doc(hidden)]
 #[inline]
 #[track_caller]
 pub fn time_of(instant: Instant) -> Duration {
