@@ -117,7 +117,7 @@ impl Explorer {
 
     /// Runs `main` once, in the order that `token` names. The loop is traced as any other is.
     ///
-    /// A token belongs to one program and one [`Compat`]. With another it gives some other order, which
+    /// A token belongs to one program and one [`Compat`](crate::Compat). With another it gives some other order, which
     /// says so if the token does not [fit](Order::fits).
     ///
     /// # Panics
