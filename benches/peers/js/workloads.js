@@ -200,6 +200,7 @@ const workloads = {
     fs.rmSync(folder, { recursive: true });
     return [wall / 1e3, cpu / 1e3];
   },
+  ...require('./io.js')(cpuCost, serve),
   echo1: () => serve(echoServer()),
   echo100: () => serve(echoServer()),
   http: () => serve(http.createServer((_, response) => response.end('hello'))),

@@ -41,6 +41,7 @@ const ALL: &[&str] = &["tokio", "smol", "compio", "node", "bun"];
 const RUST: &[&str] = &["tokio", "smol", "compio"];
 const TOKIO: &[&str] = &["tokio"];
 const JS: &[&str] = &["node", "bun"];
+const TOKIO_AND_JS: &[&str] = &["tokio", "node", "bun"];
 /// smol's reactor has a thread of its own, so it has no turn to wait for.
 const TURNING: &[&str] = &["tokio", "compio", "node", "bun"];
 
@@ -59,6 +60,12 @@ pub const HEADLINES: &[&str] = &[
     "echo1",
     "echo100",
     "http",
+    "socket_pipelined",
+    "socket_burst",
+    "socket_proxy, bulk",
+    "socket_file, 16 MiB",
+    "file_long, by path",
+    "copy_tree",
     "bridged_client",
     "bridged_http",
     "traced, untraced",
@@ -130,6 +137,17 @@ workloads! {
     "socket_stream" on TOKIO => [("173 bytes", "µs/MiB"), ("70,001 bytes", "µs/MiB")];
     "socket_connect" on TOKIO => [("", "µs")];
     "socket_udp" on TOKIO => [("", "µs")];
+    "socket_pipelined" on TOKIO_AND_JS => [("", "µs")];
+    "socket_burst" on TOKIO_AND_JS => [("", "µs")];
+    "socket_proxy" on TOKIO_AND_JS => [("bulk", "µs/MiB"), ("64 bytes", "µs")];
+    "socket_file" on TOKIO_AND_JS => [("16 MiB", "µs/MiB"), ("4 KiB", "µs")];
+    "socket_halves" on TOKIO => [("64 bytes", "µs"), ("64 KiB", "µs")];
+    "socket_limited" on TOKIO => [("1 MiB", "µs/MiB"), ("32 MiB", "µs/MiB")];
+    "file_long" on TOKIO_AND_JS => [("by path", "µs/MiB"), ("by handle", "µs/MiB")];
+    "file_at" on TOKIO_AND_JS => [("small write", "µs"), ("small read", "µs"), ("large write", "µs"), ("large read", "µs")];
+    "copy_tree" on TOKIO_AND_JS => [("", "µs")];
+    "child_pipeline" on TOKIO => [("100 bytes", "µs"), ("16 MiB", "µs")];
+    "child_relay" on TOKIO => [("", "µs/MiB")];
     "signals" on TOKIO => [("", "µs")];
     "abort" on TOKIO => [("", "ns")];
     "post" on TOKIO => [("", "ns")];

@@ -4,6 +4,7 @@ mod app;
 mod callbacks;
 mod catalog;
 mod chart;
+mod clients;
 mod measure;
 mod mirrored;
 mod programs;

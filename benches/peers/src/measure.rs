@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use rustix::mm::{Advice, madvise};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -45,6 +46,17 @@ pub fn cpu_time_of(process: u32) -> crate::Result<f64> {
 pub fn resident_bytes() -> f64 {
     let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
     pages.split(' ').nth(1).unwrap().parse::<f64>().unwrap() * rustix::param::page_size() as f64
+}
+
+/// Uses that many bytes of free huge pages, and frees them again. A virtual machine may have given its
+/// free memory back to its host, and then the first use of any costs several times more.
+pub fn warm_memory(length: usize) {
+    let mut memory = Vec::<u8>::with_capacity(length + 4096);
+    let first_page = memory.as_mut_ptr().wrapping_add(memory.as_ptr().align_offset(4096));
+    for advice in [Advice::LinuxHugepage, Advice::LinuxPopulateWrite] {
+        // SAFETY: the pages are the vector's. If this fails, they stay as they were.
+        let _ = unsafe { madvise(first_page.cast(), length, advice) };
+    }
 }
 
 /// Keeps this thread, and the threads and processes that it starts, on one core.

@@ -24,10 +24,13 @@ pub fn take(peer: &Peer, variant: &str, workload: &Workload) -> Result<Vec<f64>>
     };
     // The size of smol's pool.
     command.arg(name).env("BLOCKING_MAX_THREADS", "4").stdout(Stdio::piped());
+    if let Some(client) = crate::clients::of(name) {
+        return on_one_core(|| client(command));
+    }
     let figures = match name {
-        "echo1" => on_one_core(|| echo(&Server::start(command)?, 1))?,
-        "echo100" => on_one_core(|| echo(&Server::start(command)?, 100))?,
-        "http" => on_one_core(|| http(&Server::start(command)?))?,
+        "echo1" => vec![on_one_core(|| echo(&Server::start(command)?, 1))?],
+        "echo100" => vec![on_one_core(|| echo(&Server::start(command)?, 100))?],
+        "http" => vec![on_one_core(|| http(&Server::start(command)?))?],
         "axum" => app(&Server::start(command)?)?,
         _ => {
             let output = command.stderr(Stdio::inherit()).output()?;
@@ -42,22 +45,22 @@ pub fn take(peer: &Peer, variant: &str, workload: &Workload) -> Result<Vec<f64>>
     Ok(figures)
 }
 
-fn on_one_core(run: impl FnOnce() -> Result<f64> + Send) -> Result<Vec<f64>> {
+fn on_one_core<T: Send>(run: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let run = || {
         stay_on_one_core();
         run().map_err(|error| error.to_string())
     };
-    Ok(vec![std::thread::scope(|scope| scope.spawn(run).join().unwrap())?])
+    Ok(std::thread::scope(|scope| scope.spawn(run).join().unwrap())?)
 }
 
 /// A child that has printed its port on loopback.
-struct Server {
+pub struct Server {
     child: Child,
-    port: u16,
+    pub port: u16,
 }
 
 impl Server {
-    fn start(mut command: Command) -> Result<Server> {
+    pub fn start(mut command: Command) -> Result<Server> {
         let mut server = Server { child: command.spawn()?, port: 0 };
         let mut line = String::new();
         BufReader::new(server.child.stdout.as_mut().ok_or("no pipe")?).read_line(&mut line)?;
@@ -66,7 +69,7 @@ impl Server {
     }
 
     /// The server's CPU time for each request of `load`, in microseconds, after a first run of it.
-    fn cost(&self, mut load: impl FnMut() -> Result<usize>) -> Result<f64> {
+    pub fn cost(&self, mut load: impl FnMut() -> Result<usize>) -> Result<f64> {
         load()?;
         let before = cpu_time_of(self.child.id())?;
         let requests = load()?;

@@ -2,11 +2,13 @@
 //! that one text serves both.
 #![expect(clippy::duplicate_mod)]
 
+mod tokio_idioms;
+
 use std::time::Duration;
 
 use crate::measure::Stopwatch;
 
-const MIB: usize = 1 << 20;
+pub const MIB: usize = 1 << 20;
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -16,16 +18,20 @@ pub mod on_nodeloop {
     mod files;
     mod processes;
     mod scheduling;
+    mod servers;
     mod sockets;
 
     use std::{pin::Pin, time::Instant};
 
     use futures::{AsyncReadExt, AsyncWriteExt, StreamExt};
+    use nodeloop::fs::File as Positioned;
+    use nodeloop::io::pipe;
     use nodeloop::{JoinSet, fs, immediate, io, net, process, signal, sleep, sleep_until, spawn};
 
     pub async fn run(name: &str) -> Option<Vec<f64>> {
         let figures = files::run(name).await.or(processes::run(name).await);
         let figures = figures.or(cancelling::run(name).await);
+        let figures = figures.or(servers::run(name).await);
         figures.or(scheduling::run(name).await).or(sockets::run(name).await)
     }
 
@@ -51,6 +57,12 @@ pub mod on_nodeloop {
         (Signal(controller.signal()), move || controller.abort())
     }
 
+    async fn read_within(mut stream: net::UnixStream, limit: usize) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        stream.read_to_end(&mut bytes).limit(limit).await.unwrap();
+        bytes
+    }
+
     fn poster() -> impl Fn(super::Job) + Send {
         let remote = nodeloop::Remote::new();
         move |job| remote.post(job).unwrap()
@@ -68,6 +80,7 @@ pub mod on_tokio {
     mod files;
     mod processes;
     mod scheduling;
+    mod servers;
     mod sockets;
 
     use std::{pin::Pin, time::Instant};
@@ -78,9 +91,12 @@ pub mod on_tokio {
     use tokio::time::sleep;
     use tokio::{fs, io, net, process};
 
+    use super::tokio_idioms::{Positioned, pipe, read_within};
+
     pub async fn run(name: &str) -> Option<Vec<f64>> {
         let figures = files::run(name).await.or(processes::run(name).await);
         let figures = figures.or(cancelling::run(name).await);
+        let figures = figures.or(servers::run(name).await);
         figures.or(scheduling::run(name).await).or(sockets::run(name).await)
     }
 

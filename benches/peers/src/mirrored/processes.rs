@@ -12,6 +12,8 @@ pub async fn run(name: &str) -> Option<Vec<f64>> {
     Some(match name {
         "child_output" => at_both_sizes(child_output).await,
         "children" => children().await,
+        "child_pipeline" => vec![pipeline(100, 50).await, pipeline(16 * MIB, 4).await],
+        "child_relay" => relay().await,
         "stdin_to_end" => stdin_to_end().await,
         "stdout_lines" => stdout_lines().await,
         "signals" => signals().await,
@@ -67,4 +69,38 @@ async fn signals() -> Vec<f64> {
         next().await;
     }
     vec![watch.cpu_per(SIGNALS) / 1e3]
+}
+
+/// A child that prints `size` bytes, and the command of one that counts them.
+fn printer_and_counter(size: usize) -> (process::Child, Command) {
+    let head = Command::new("head").args(printer(size).get_args()).stdout(Stdio::piped()).spawn();
+    let mut counter = Command::new("wc");
+    counter.arg("-c").stdout(Stdio::piped());
+    (head.unwrap(), counter)
+}
+
+async fn assert_counted(size: usize, mut head: process::Child, counter: process::Child) {
+    assert_eq!(counter.wait_with_output().await.unwrap().stdout, format!("{size}\n").into_bytes());
+    assert!(head.wait().await.unwrap().success());
+}
+
+/// The microseconds for `head | wc`, whose bytes go straight from one to the other.
+#[allow(clippy::unnecessary_fallible_conversions, reason = "tokio's conversion can fail")]
+async fn pipeline(size: usize, times: usize) -> f64 {
+    let watch = Stopwatch::start();
+    for _ in 0..times {
+        let (mut head, mut counter) = printer_and_counter(size);
+        let output: Stdio = head.stdout.take().unwrap().try_into().unwrap();
+        assert_counted(size, head, counter.stdin(output).spawn().unwrap()).await;
+    }
+    watch.cpu_per(times) / 1e3
+}
+
+/// The microseconds for each MiB of `head | wc`, whose bytes go through this process.
+async fn relay() -> Vec<f64> {
+    let (mut head, mut counter) = printer_and_counter(64 * MIB);
+    let (mut counter, watch) = (counter.stdin(Stdio::piped()).spawn().unwrap(), Stopwatch::start());
+    pipe(head.stdout.take().unwrap(), counter.stdin.take().unwrap()).await.unwrap();
+    assert_counted(64 * MIB, head, counter).await;
+    vec![watch.cpu_per(64) / 1e3]
 }
