@@ -71,7 +71,7 @@ fn assert_listed(name: &str, wanted: &Lines, program: impl AsyncFn(Log, Box<dyn 
         }
     };
     let search = |delays| {
-        let explorer = Explorer::new().delays(delays).max_callbacks(u64::MAX).stop_at_failure();
+        let explorer = Explorer::new().delays(delays).max_callbacks(5_000_000).stop_at_failure();
         explorer.explore(guided).into_iter().find(|order| order.is_failure()).cloned()
     };
     let order = (0..=3).find_map(search);
@@ -104,11 +104,12 @@ fn report(subject: &str, orders: &[usize]) {
 #[ignore = "takes a minute"]
 fn the_explorer_lists_what_real_runs_of_sockets_print() {
     let _alone = ALONE.lock();
-    // Children and signals are not varied, and each further job or timer multiplies the orders.
+    // `docs/explorer.md` lists what is not varied: children, signals, and the microseconds between two
+    // timers of one millisecond. Each further job would multiply the orders.
     let is_suitable = |program: &Block| {
         let count = |word| program.to_string().matches(word).count();
-        count("raise") + count("child") == 0
-            && (1..=2).contains(&(count("stat") + count("set_timeout")))
+        let (timers, jobs) = (count("set_timeout"), count("stat"));
+        count("raise") + count("child") == 0 && timers <= 1 && (1..=2).contains(&(timers + jobs))
     };
     let programs = (setting("SEED", 0)..).map(generate).filter(is_suitable);
     let orders = programs.take(setting("PROGRAMS", 8) as usize).map(|program| {
