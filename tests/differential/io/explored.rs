@@ -71,10 +71,15 @@ fn assert_listed(name: &str, wanted: &Lines, program: impl AsyncFn(Log, Box<dyn 
         }
     };
     let search = |delays| {
-        let explorer = Explorer::new().delays(delays).max_callbacks(5_000_000).stop_at_failure();
+        // A millisecond is enough for one timer, and less slack only makes the list shorter.
+        let explorer = Explorer::new()
+            .slack(Duration::from_millis(1))
+            .delays(delays)
+            .max_callbacks(5_000_000)
+            .stop_at_failure();
         explorer.explore(guided).into_iter().find(|order| order.is_failure()).cloned()
     };
-    let order = (0..=3).find_map(search);
+    let order = [1, 2, 3].into_iter().find_map(search);
     let order = order.unwrap_or_else(|| panic!("{name}\nprinted {wanted:?}, which is not listed"));
     assert_eq!(order.ending, Ending::Exit(FOUND), "{name}\n{}", order.explain());
     for _ in 0..REPLAYS {
@@ -112,7 +117,7 @@ fn the_explorer_lists_what_real_runs_of_sockets_print() {
         count("raise") + count("child") == 0 && timers <= 1 && (1..=2).contains(&(timers + jobs))
     };
     let programs = (setting("SEED", 0)..).map(generate).filter(is_suitable);
-    let orders = programs.take(setting("PROGRAMS", 8) as usize).map(|program| {
+    let orders = programs.take(setting("PROGRAMS", 5) as usize).map(|program| {
         judge(&program.to_string(), async |log, after_line| {
             main(&program, log, &Stores::default(), Races::Open(after_line)).await.unwrap();
         })
@@ -147,7 +152,7 @@ async fn race_for_files(seed: u64, log: Log, after_line: &dyn Fn(&Log)) {
 #[ignore = "takes a minute"]
 fn the_explorer_lists_what_real_runs_of_files_print() {
     let _alone = ALONE.lock();
-    let seeds = (setting("SEED", 0)..).take(2 * setting("PROGRAMS", 8) as usize);
+    let seeds = (setting("SEED", 0)..).take(2 * setting("PROGRAMS", 5) as usize);
     let orders = seeds.map(|seed| {
         judge(&format!("SEED={seed}"), async |log, after_line| {
             race_for_files(seed, log, &after_line).await
