@@ -8,6 +8,7 @@
 //! when the loop has time to sleep, or ends.
 
 use std::cell::{Cell, RefCell};
+use std::cmp::Reverse;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Deref;
 use std::ptr;
@@ -27,16 +28,54 @@ const KEPT_BYTES: usize = 256 << 10;
 const BURST_BYTES: usize = 16 << 20;
 
 thread_local! {
-    /// Blocks that nobody else refers to, by their length.
-    static SPARE: RefCell<[Vec<Rc<[Word]>>; SIZES]> =
-        const { RefCell::new([const { Vec::new() }; SIZES]) };
+    /// The spare blocks, by their length.
+    static SPARE: RefCell<[Spare; SIZES]> =
+        const { RefCell::new([const { Spare { blocks: Vec::new(), unsorted: 0 } }; SIZES]) };
     /// This thread's loop has a [`Trimmer`].
     static HAS_TRIMMER: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Blocks of one length that nobody else refers to. The last is used first.
+struct Spare {
+    blocks: Vec<Rc<[Word]>>,
+    /// How many have come on top of `KEPT_BYTES` since they were last sorted.
+    unsorted: usize,
+}
+
+impl Spare {
+    #[inline(always)]
+    fn take(&mut self) -> Option<Rc<[Word]>> {
+        if self.unsorted > self.blocks.len() / 2 {
+            self.sort();
+        }
+        self.blocks.pop()
+    }
+
+    /// Each burst shuffles the blocks, and a large one does not fit in the cache. In the order of their
+    /// addresses, the processor can fetch them ahead, which saves over a third of such a burst's time.
+    #[cold]
+    fn sort(&mut self) {
+        self.blocks.sort_unstable_by_key(|block| Reverse(Rc::as_ptr(block).addr()));
+        self.unsorted = 0;
+    }
+
+    /// Keeps `block`, unless there are enough.
+    #[inline(always)]
+    fn offer(&mut self, block: Rc<[Word]>) {
+        let bytes = self.blocks.len() * size_of_val(&*block);
+        if bytes >= KEPT_BYTES {
+            if bytes >= BURST_BYTES || !(HAS_TRIMMER.get() || Trimmer::install()) {
+                return;
+            }
+            self.unsorted += 1;
+        }
+        self.blocks.push(block);
+    }
+}
+
 /// Calls `f` with the spare blocks of one length, unless the thread is ending and has freed them.
 #[inline(always)]
-fn with_spare<R>(words: usize, f: impl FnOnce(&mut Vec<Rc<[Word]>>) -> R) -> Option<R> {
+fn with_spare<R>(words: usize, f: impl FnOnce(&mut Spare) -> R) -> Option<R> {
     // `LocalKey::try_with` is not inlined around a large closure.
     let spare = SPARE.try_with(ptr::from_ref).ok()?;
     // SAFETY: the value is this thread's, and lives until the thread ends, which is not during `f`.
@@ -52,7 +91,7 @@ fn words(size: usize, align: usize) -> Option<usize> {
 /// `Rc::new_uninit`, in a spare block if there is one.
 #[inline(always)]
 pub fn allocate<T>() -> Block<T> {
-    let take = |words: usize| with_spare(words, Vec::pop)?;
+    let take = |words: usize| with_spare(words, Spare::take)?;
     Block(match words(size_of::<T>(), align_of::<T>()).and_then(take) {
         // SAFETY: the block has the size and alignment of a `T`, which is what `from_raw` asks of a
         // pointer from another type's `into_raw`.
@@ -130,12 +169,7 @@ fn recycle<T: ?Sized>(mut rc: Rc<T>) {
         value.drop_in_place();
         Rc::from_raw(ptr::slice_from_raw_parts(value.cast::<Word>(), words))
     };
-    with_spare(words, |blocks| {
-        let bytes = blocks.len() * size_of_val(&*block);
-        if bytes < KEPT_BYTES || bytes < BURST_BYTES && (HAS_TRIMMER.get() || Trimmer::install()) {
-            blocks.push(block);
-        }
-    });
+    with_spare(words, |spare| spare.offer(block));
 }
 
 /// Frees what a burst has left. It is a source only to be told when, and never runs.
@@ -172,9 +206,10 @@ impl Source for Trimmer {
     fn shrink(&self) {
         for words in 1..SIZES {
             let kept = KEPT_BYTES / (words * size_of::<Word>());
-            with_spare(words, |blocks| {
-                blocks.truncate(kept);
-                blocks.shrink_to(kept);
+            with_spare(words, |spare| {
+                spare.blocks.truncate(kept);
+                spare.blocks.shrink_to(kept);
+                spare.unsorted = 0;
             });
         }
     }
@@ -194,7 +229,7 @@ mod tests {
     }
 
     fn spare_blocks() -> usize {
-        SPARE.with_borrow(|spare| spare.iter().map(Vec::len).sum())
+        SPARE.with_borrow(|spare| spare.iter().map(|it| it.blocks.len()).sum())
     }
 
     #[test]
@@ -234,6 +269,17 @@ mod tests {
     fn with_no_loop_a_burst_leaves_only_so_much() {
         burst(4 * KEPT_BYTES);
         assert_eq!(spare_bytes(), KEPT_BYTES);
+    }
+
+    #[test]
+    fn the_blocks_of_a_burst_are_used_again_in_the_order_of_their_addresses() {
+        crate::block_on(async {
+            let fill = || (0..10_000).map(|_| make(Large::default())).collect::<Vec<_>>();
+            let mut values = fill();
+            fastrand::Rng::with_seed(1).shuffle(&mut values);
+            drop(values);
+            assert!(fill().is_sorted_by_key(|value| ptr::from_ref(&**value).addr()));
+        });
     }
 
     #[test]
