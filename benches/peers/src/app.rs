@@ -1,6 +1,7 @@
 //! An axum application with JSON, a time limit, a span and storage, and the client that loads it.
 
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::extract::Request;
@@ -9,6 +10,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::sync::Barrier;
 use tracing::{Instrument, info_span};
 
 use crate::runtimes::{LOOPBACK, std_listener};
@@ -56,17 +58,22 @@ pub async fn on_tokio() -> io::Result<()> {
 }
 
 /// Has each connection send its next request as soon as it has an answer. Returns how long each took,
-/// in microseconds.
+/// in microseconds. That leaves out a connection's first, which also waits for it to be accepted.
 pub fn load(port: u16) -> io::Result<Vec<f64>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     runtime.block_on(async {
-        let clients: tokio::task::JoinSet<_> =
-            (0..CONNECTIONS).map(|user| client(port, user)).collect();
-        Ok(clients.join_all().await.into_iter().collect::<io::Result<Vec<_>>>()?.concat())
+        let accepted = Arc::new(Barrier::new(CONNECTIONS));
+        let mut clients: tokio::task::JoinSet<_> =
+            (0..CONNECTIONS).map(|user| client(port, user, Arc::clone(&accepted))).collect();
+        let mut waits = Vec::new();
+        while let Some(times) = clients.join_next().await {
+            waits.extend(times??);
+        }
+        Ok(waits)
     })
 }
 
-async fn client(port: u16, user: usize) -> io::Result<Vec<f64>> {
+async fn client(port: u16, user: usize, accepted: Arc<Barrier>) -> io::Result<Vec<f64>> {
     let items = r#"[{"count":2,"name":"tea"},{"count":1,"name":"pot"}]"#;
     let body = format!(r#"{{"items":{items}}}"#);
     let request = format!(
@@ -77,7 +84,7 @@ async fn client(port: u16, user: usize) -> io::Result<Vec<f64>> {
     let expected = format!(r#"{{"items":{items},"user":{user}}}"#);
     let mut stream = tokio::net::TcpStream::connect((LOOPBACK.ip(), port)).await?;
     let (mut times, mut answer) = (Vec::new(), Vec::with_capacity(1024));
-    for _ in 0..REQUESTS_EACH {
+    for number in 0..=REQUESTS_EACH {
         let sent = Instant::now();
         stream.write_all(request.as_bytes()).await?;
         answer.clear();
@@ -86,7 +93,10 @@ async fn client(port: u16, user: usize) -> io::Result<Vec<f64>> {
                 return Err(io::Error::other(String::from_utf8_lossy(&answer)));
             }
         }
-        times.push(sent.elapsed().as_secs_f64() * 1e6);
+        match number {
+            0 => _ = accepted.wait().await,
+            _ => times.push(sent.elapsed().as_secs_f64() * 1e6),
+        }
     }
     Ok(times)
 }
