@@ -83,10 +83,10 @@ module.exports = (cpuCost, serve) => {
     file_long: () =>
       inFolder(async (folder) => {
         const file = path.join(folder, 'long');
-        fs.writeFileSync(file, Buffer.alloc(48 * MIB, 7));
+        fs.writeFileSync(file, Buffer.alloc(40 * MIB, 7));
         /** @type {(read: () => Promise<Buffer>) => Promise<number>} */
         const cost = async (read) =>
-          (await costOfEach(2, async () => assert((await read()).length === 48 * MIB))) / 48;
+          (await costOfEach(2, async () => assert((await read()).length === 40 * MIB))) / 40;
         const throughHandle = async () => {
           const handle = await fs.promises.open(file);
           return handle.readFile().finally(() => handle.close());

@@ -41,8 +41,8 @@ thread_local! {
 pub struct Run {
     /// The value of `PUSHES` during the run.
     pushes: AtomicU64,
-    /// How many of its writes were sent at once.
-    sent: AtomicU8,
+    /// How many small writes it has had, up to 255.
+    writes: AtomicU8,
     held: OnceLock<Held>,
 }
 
@@ -57,25 +57,26 @@ impl Run {
         if length > SMALL || !source::after_this_poll(push) {
             return 0;
         }
-        let sent =
-            if self.pushes.load(Relaxed) == PUSHES.get() { self.sent.load(Relaxed) } else { 0 };
-        if sent < SENT_AT_ONCE {
-            self.pushes.store(PUSHES.get(), Relaxed);
-            self.sent.store(sent + 1, Relaxed);
-            return 0;
+        let is_same_run = self.pushes.load(Relaxed) == PUSHES.get();
+        let earlier = if is_same_run { self.writes.load(Relaxed) } else { 0 };
+        self.pushes.store(PUSHES.get(), Relaxed);
+        self.writes.store(earlier.saturating_add(1), Relaxed);
+        if earlier == SENT_AT_ONCE {
+            // SAFETY: it is open until `drop`, which takes it out of `held` again.
+            let socket =
+                unsafe { std::mem::transmute::<BorrowedFd<'_>, BorrowedFd<'static>>(socket) };
+            self.hold(socket);
         }
-        // SAFETY: it is open until `drop`, which takes it out of `held` again.
-        self.hold(unsafe { std::mem::transmute::<BorrowedFd<'_>, BorrowedFd<'static>>(socket) });
-        libc::MSG_MORE
+        if earlier < SENT_AT_ONCE { 0 } else { libc::MSG_MORE }
     }
 
+    /// Has the next push send this socket's bytes.
     fn hold(&self, socket: BorrowedFd<'static>) {
         static AT_EXIT: Once = Once::new();
         AT_EXIT.call_once(|| exit::at_exit(Duty::PushWrites, push));
         let held = self.held.get_or_init(Held::default);
-        if lock(held).replace(socket).is_none() {
-            HELD.with(|all| all.borrow_mut().push(Arc::clone(held)));
-        }
+        *lock(held) = Some(socket);
+        HELD.with(|all| all.borrow_mut().push(Arc::clone(held)));
     }
 }
 

@@ -96,7 +96,7 @@ async fn cost_of_each(times: usize, mut step: impl AsyncFnMut(usize)) -> f64 {
 }
 
 async fn file_long() -> Vec<f64> {
-    const MIBS: usize = 48;
+    const MIBS: usize = 40;
     let path = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&path, vec![7; MIBS * MIB]).unwrap();
     warm_memory(2 * MIBS * MIB);
