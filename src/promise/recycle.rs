@@ -26,6 +26,8 @@ const SIZES: usize = 32;
 const KEPT_BYTES: usize = 256 << 10;
 /// How much it keeps of each size while its loop is busy.
 const BURST_BYTES: usize = 16 << 20;
+/// Up to this much stays in the processor's cache, where sorting it would cost more than it saves.
+const CACHED_BYTES: usize = 2 << 20;
 
 thread_local! {
     /// The spare blocks, by their length.
@@ -55,7 +57,10 @@ impl Spare {
     /// addresses, the processor can fetch them ahead, which saves over a third of such a burst's time.
     #[cold]
     fn sort(&mut self) {
-        self.blocks.sort_unstable_by_key(|block| Reverse(Rc::as_ptr(block).addr()));
+        let size = self.blocks.first().map_or(0, |block| size_of_val(&**block));
+        if self.blocks.len() * size > CACHED_BYTES {
+            self.blocks.sort_unstable_by_key(|block| Reverse(Rc::as_ptr(block).addr()));
+        }
         self.unsorted = 0;
     }
 
@@ -272,9 +277,9 @@ mod tests {
     }
 
     #[test]
-    fn the_blocks_of_a_burst_are_used_again_in_the_order_of_their_addresses() {
+    fn the_blocks_of_a_large_burst_are_used_again_in_the_order_of_their_addresses() {
         crate::block_on(async {
-            let fill = || (0..10_000).map(|_| make(Large::default())).collect::<Vec<_>>();
+            let fill = || (0..30_000).map(|_| make(Large::default())).collect::<Vec<_>>();
             let mut values = fill();
             fastrand::Rng::with_seed(1).shuffle(&mut values);
             drop(values);
