@@ -133,7 +133,9 @@ impl Phases {
     pub fn local<T: 'static>(&self) -> Option<Rc<T>> {
         let locals = self.locals.borrow();
         let (_, value) = locals.iter().find(|(of, _)| *of == TypeId::of::<T>())?;
-        Rc::clone(value).downcast().ok()
+        // SAFETY: `add_local` has stored it under the id of its own type, which is `T`. A checked
+        // `downcast` would ask again through the vtable, at every read and write of a socket.
+        Some(unsafe { Rc::from_raw(Rc::into_raw(Rc::clone(value)).cast::<T>()) })
     }
 
     pub fn add_local<T: 'static>(&self, value: Rc<T>) {

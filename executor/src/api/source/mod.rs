@@ -170,12 +170,14 @@ pub fn turn() -> u64 {
 #[inline]
 #[track_caller]
 pub fn local<T: 'static>(init: impl FnOnce() -> Rc<T>) -> Rc<T> {
-    let phases = &loop_for("source::local").phases;
-    phases.local().unwrap_or_else(|| {
+    #[cold]
+    fn add<T: 'static>(init: impl FnOnce() -> Rc<T>) -> Rc<T> {
         let value = init();
-        phases.add_local(Rc::clone(&value));
+        current().phases.add_local(Rc::clone(&value));
         value
-    })
+    }
+
+    loop_for("source::local").phases.local().unwrap_or_else(|| add(init))
 }
 
 /// Whether this thread's loop is on the virtual clock.
