@@ -167,12 +167,16 @@ async fn the_announced_limit_is_the_configured_one() -> Result {
     Ok(())
 }
 
-#[nodeloop::test]
+#[nodeloop::test(clock = "virtual")]
 async fn a_request_that_is_pipelined_after_a_shutdown_does_not_destroy_a_long_answer() -> Result {
     let ((listener, address), (stop, stopped)) =
         (listen(), futures::channel::oneshot::channel::<()>());
     let server = spawn(serve(listener, service(&Log::new())).with_graceful_shutdown(stopped));
-    let mut stream = TcpStream::connect(address).await?;
+    // With a small window, the end of the answer stays in the server's kernel.
+    let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None)?;
+    socket.set_recv_buffer_size(64 * 1024)?;
+    socket.connect(&address.into())?;
+    let mut stream = TcpStream::from_std(socket.into())?;
     stream.write_all(request("/large").as_bytes()).await?;
     up_to(&stream, "\r\n\r\n").await;
     drop(stop);
