@@ -138,3 +138,14 @@ fn a_peer_outside_the_loop_meets_no_fault() {
         "{orders}"
     );
 }
+
+#[test]
+fn a_fault_in_a_call_through_a_trait_names_the_line_that_opened_the_file() {
+    let line = line!() + 2;
+    let orders = Explorer::new().faults(Faults::new().io_errors()).explore(async |_| {
+        let Ok(mut file) = fs::File::open(crate::A_FILE).await else { return };
+        file.read_exact(&mut [0]).await.unwrap();
+    });
+    let cause = format!("the File::read at {}:{line} met an I/O error", file!());
+    assert_eq!(orders.failure().unwrap().causes, [cause]);
+}

@@ -196,7 +196,7 @@ impl Cursor {
     }
 
     fn start_read(&mut self, room: Option<usize>, is_repeat: bool) -> io::Result<()> {
-        let (label, rewind) = (pool_job!("File::read"), self.rewind());
+        let (label, rewind) = (self.file().label(pool_job!("File::read")), self.rewind());
         let job = if self.file().is_stream {
             // Outside the lane, where it would hold up the write whose answer it waits for.
             let (file, reader) = (Arc::clone(self.file()), self.interrupter.reader()?);
@@ -215,7 +215,7 @@ impl Cursor {
     }
 
     pub fn start_seek(&mut self, to: SeekFrom) {
-        let (label, rewind) = (pool_job!("File::seek"), self.rewind());
+        let (label, rewind) = (self.file().label(pool_job!("File::seek")), self.rewind());
         self.seeking = Some((self.start(label, Effect::None, move |it| it.seek(rewind, to)), to));
     }
 
@@ -250,7 +250,8 @@ impl Cursor {
         bufs.iter().for_each(|buf| bytes.extend_from_slice(buf));
         let count = bytes.len();
         if count > 0 {
-            let job = self.start_write(pool_job!("File::write"), Effect::Accepted, bytes);
+            let label = self.file().label(pool_job!("File::write"));
+            let job = self.start_write(label, Effect::Accepted, bytes);
             self.writing = Writing::Accepted(job, home);
         }
         Poll::Ready(Ok(count))

@@ -297,7 +297,8 @@ impl File {
 impl From<std::fs::File> for File {
     #[track_caller]
     fn from(file: std::fs::File) -> Self {
-        let (metadata, origin) = (file.metadata().ok(), Origin::Line(Location::caller()));
+        let (metadata, origin) =
+            (file.metadata().ok(), Origin { path: None, site: Location::caller() });
         File { cursor: Cursor::new(file, metadata.as_ref(), origin) }
     }
 }
@@ -526,10 +527,13 @@ impl OpenOptions {
     pub fn open(&self, path: impl AsRef<Path>) -> Operation<File> {
         let (options, path) = (self.std.clone(), path.as_ref().to_owned());
         let access = if self.changes { Access::opening([&path]) } else { Access::query() };
+        let site = Location::caller();
         let open = move || {
             let file = options.open(&path)?;
             let metadata = file.metadata()?;
-            io::Result::Ok(File { cursor: Cursor::new(file, Some(&metadata), Origin::Path(path)) })
+            io::Result::Ok(File {
+                cursor: Cursor::new(file, Some(&metadata), Origin { path: Some(path), site }),
+            })
         };
         if self.changes {
             Operation::change(pool_job!("File::create"), access, open)

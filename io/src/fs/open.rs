@@ -28,12 +28,13 @@ pub struct OpenFile {
     failure: Mutex<Option<Failure>>,
 }
 
-/// How the report of a failed write names the file.
+/// Where a file comes from, for reports.
 #[derive(Clone)]
-pub enum Origin {
-    Path(PathBuf),
-    /// The line that made it from a file of std's.
-    Line(Caller),
+pub struct Origin {
+    /// `None` if it was made from a file of std's.
+    pub path: Option<PathBuf>,
+    /// The line that opened or made it.
+    pub site: Caller,
 }
 
 /// How to get from where the jobs have left the position to where the caller takes it to be.
@@ -122,6 +123,11 @@ impl OpenFile {
         }
     }
 
+    /// The label of a job that an I/O trait starts. Its caller is unknown, so the file's line stands in.
+    pub fn label(&self, Label(kind, _): Label) -> Label {
+        Label(kind, self.origin.site)
+    }
+
     /// Another handle of the same open file.
     pub fn duplicate(&self) -> io::Result<(std::fs::File, Origin)> {
         Ok((self.std.try_clone()?, self.origin.clone()))
@@ -177,9 +183,9 @@ impl OpenFile {
         let failed = lock(&self.failure).is_some();
         let write = |()| if failed { Ok(()) } else { disk::write_all(&self.std, bytes) };
         if let Err(error) = self.rewind(rewind).and_then(write) {
-            let name = match &self.origin {
-                Origin::Path(path) => format!("{path:?}"),
-                Origin::Line(line) => format!("the file from {line}"),
+            let name = match &self.origin.path {
+                Some(path) => format!("{path:?}"),
+                None => format!("the file from {}", self.origin.site),
             };
             let cure = format!("`.await` it, or `flush` {name},");
             lock(&self.failure)
