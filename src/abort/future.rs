@@ -1,14 +1,15 @@
 //! Waiting for an abort, alone or beside another future.
 
+use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker, ready};
-use std::{fmt, ptr};
+use std::task::{Context, Poll, ready};
 
 use futures_core::FusedFuture;
 use pin_project_lite::pin_project;
 
 use super::state::{AbortReason, Watcher};
 use super::{AbortSignal, Watch};
+use crate::source::WakerId;
 
 /// The future of [`AbortSignal::aborted`].
 #[must_use = "futures do nothing unless they are awaited"]
@@ -17,16 +18,6 @@ pub struct WhenAborted {
     watch: Option<Watch>,
     /// The waker that the signal keeps for it. Most polls bring the same again, and so need no lock.
     kept: Option<WakerId>,
-}
-
-/// What `Waker::will_wake` compares.
-#[derive(PartialEq, Eq)]
-struct WakerId([usize; 2]);
-
-impl WakerId {
-    fn of(waker: &Waker) -> Self {
-        WakerId([waker.data().addr(), ptr::from_ref(waker.vtable()).addr()])
-    }
 }
 
 impl WhenAborted {

@@ -15,3 +15,4 @@ pub mod spin;
 pub mod stopwatch;
 pub mod traits;
 pub mod waker_data;
+pub mod waker_id;

@@ -7,22 +7,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU64;
 
-use nodeloop_executor::source::{Op, OpId};
+use nodeloop_executor::source::{Op, OpId, WakerId};
 
 /// A place in a queue. Tickets rise, and a loop never uses one twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(pub(super) NonZeroU64);
-
-/// Tells wakers apart as `Waker::will_wake` does, but can be hashed.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct WakerId(usize, usize);
-
-impl WakerId {
-    #[inline]
-    pub fn of(waker: &std::task::Waker) -> Self {
-        WakerId(waker.data().addr(), std::ptr::from_ref(waker.vtable()).addr())
-    }
-}
 
 pub struct Waiter {
     /// `None` while it is being resumed.

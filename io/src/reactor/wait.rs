@@ -6,12 +6,12 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use nodeloop_executor::source::{self, Op};
+use nodeloop_executor::source::{self, Op, WakerId};
 
 use super::dispatcher::Dispatcher;
 use super::gather;
 use super::half::Progress;
-use super::queue::{Ticket, Waiter, WakerId};
+use super::queue::{Ticket, Waiter};
 use super::registration::Registration;
 use crate::op::Label;
 use crate::sys::Direction;

@@ -49,6 +49,8 @@ pub use crate::base::spin::Spin;
 pub use crate::base::traits::{Chooser, PendingJob};
 pub use crate::base::traits::{Fired, Pass, Reactor, Source, Wait};
 #[doc(hidden)]
+pub use crate::base::waker_id::WakerId;
+#[doc(hidden)]
 pub use crate::run::thread_bound::ThreadBound;
 use crate::run::{self, guard, virtual_time};
 #[doc(hidden)]
