@@ -1,4 +1,4 @@
-//! What is `Send + Sync`. This file is a test by compiling.
+//! What is `Send + Sync`, and what is small. This file is a test by compiling.
 
 #![allow(dead_code, reason = "older compilers do not count a use in an unnamed constant")]
 
@@ -30,3 +30,6 @@ impl<T: Send> NotSend<u8> for T {}
 const _: () = <JoinHandle<Rc<()>> as NotSend<_>>::CHECK;
 const _: () = <Scope<std::future::Ready<Rc<()>>> as NotSend<_>>::CHECK;
 const _: () = <Loop as NotSend<_>>::CHECK;
+
+/// A million tasks may each hold one.
+const _: () = assert!(size_of::<Option<Sleep>>() == 8 && size_of::<Immediate>() == 8);

@@ -68,11 +68,7 @@ fn start_exact(id: OpId, deadline: Instant) {
 /// The future of [`sleep`] and [`sleep_until`].
 #[derive(Debug)]
 #[must_use = "dropping it cancels the timer; await it, or use `set_timeout`"]
-pub struct Sleep {
-    op: Op,
-    /// It has given its result, and has not been reset since.
-    is_done: bool,
-}
+pub struct Sleep(Op);
 
 impl Sleep {
     #[inline]
@@ -82,13 +78,13 @@ impl Sleep {
             pass::set(id, Delay::new(delay));
             id.arm();
         });
-        Sleep { op, is_done: false }
+        Sleep(op)
     }
 
     #[inline]
     #[track_caller]
     pub(crate) fn until(kind: &'static Kind, deadline: Instant) -> Self {
-        Sleep { op: Op::start(kind, move |id| start_exact(id, deadline)), is_done: false }
+        Sleep(Op::start(kind, move |id| start_exact(id, deadline)))
     }
 
     /// Moves the timer to `deadline`, as that of [`sleep_until`], even if it has fired.
@@ -111,8 +107,7 @@ impl Sleep {
     #[doc(alias = "refresh")]
     #[track_caller]
     pub fn reset(&mut self, deadline: Instant) {
-        self.is_done = false;
-        self.op.restart(&SLEEP, move |id| {
+        self.0.restart(&SLEEP, move |id| {
             pass::withdraw(id);
             start_exact(id, deadline);
         });
@@ -121,7 +116,7 @@ impl Sleep {
     /// Sets whether the timer holds the loop. If not, it fires only while something else does.
     #[doc(alias = "ref", alias = "unref")]
     pub fn set_ref(&self, on: bool) {
-        self.op.set_ref(on);
+        self.0.set_ref(on);
     }
 }
 
@@ -131,13 +126,13 @@ impl Future for Sleep {
     #[inline(always)]
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.op.poll(cx).map(|()| self.is_done = true)
+        self.0.poll_to_end(cx)
     }
 }
 
 impl FusedFuture for Sleep {
     fn is_terminated(&self) -> bool {
-        self.is_done
+        self.0.has_ended()
     }
 }
 

@@ -53,7 +53,8 @@ pub(crate) fn defer(start: Start, becomes: Becomes) -> u32 {
     let thread = thread::current().id();
     let mut table = table();
     let index = table.next;
-    table.next = index.wrapping_add(1);
+    // An `Op` keeps the index in place of its id, which has 31 bits.
+    table.next = (index + 1) % (1 << 31);
     let early = Early { thread, start: Some(start), key: None, becomes, abandoned: false };
     table.entries.insert(index, early);
     index

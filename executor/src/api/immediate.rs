@@ -35,7 +35,7 @@ static QUEUE_IN: Kind = Kind::new("queue_in");
 #[inline]
 #[track_caller]
 pub fn immediate() -> Immediate {
-    Immediate { op: Op::start(&IMMEDIATE, |id| id.queue(Phase::Check)), is_done: false }
+    Immediate(Op::start(&IMMEDIATE, |id| id.queue(Phase::Check)))
 }
 
 /// Runs `f` in the next check phase: `setImmediate`.
@@ -79,7 +79,7 @@ pub fn set_immediate(f: impl FnOnce() + 'static) -> ImmediateHandle {
 #[track_caller]
 pub fn yield_to(phase: Phase) -> Immediate {
     phase.assert_has_queue();
-    Immediate { op: Op::start(&YIELD_TO, move |id| id.queue(phase)), is_done: false }
+    Immediate(Op::start(&YIELD_TO, move |id| id.queue(phase)))
 }
 
 /// Like [`set_immediate`], but runs `f` in the next pass of `phase`.
@@ -105,11 +105,7 @@ pub fn queue_in(phase: Phase, f: impl FnOnce() + 'static) {
 /// The future of [`immediate`] and [`yield_to`].
 #[derive(Debug)]
 #[must_use = "dropping it cancels it; await it, or use its callback twin"]
-pub struct Immediate {
-    op: Op,
-    /// It has given its result.
-    is_done: bool,
-}
+pub struct Immediate(Op);
 
 impl Future for Immediate {
     type Output = ();
@@ -117,13 +113,13 @@ impl Future for Immediate {
     #[inline(always)]
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.op.poll(cx).map(|()| self.is_done = true)
+        self.0.poll_to_end(cx)
     }
 }
 
 impl FusedFuture for Immediate {
     fn is_terminated(&self) -> bool {
-        self.is_done
+        self.0.has_ended()
     }
 }
 

@@ -135,29 +135,25 @@ pub fn until_idle() -> UntilIdle {
         id.arm();
         current().poll.add_idler(id);
     });
-    UntilIdle { op, is_done: false }
+    UntilIdle(op)
 }
 
 /// The future of `testing::run_until_idle`.
 #[derive(Debug)]
 #[must_use = "dropping it cancels it; await it"]
-pub struct UntilIdle {
-    op: Op,
-    /// It has given its result.
-    is_done: bool,
-}
+pub struct UntilIdle(Op);
 
 impl Future for UntilIdle {
     type Output = ();
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.op.poll(cx).map(|()| self.is_done = true)
+        self.0.poll_to_end(cx)
     }
 }
 
 impl FusedFuture for UntilIdle {
     fn is_terminated(&self) -> bool {
-        self.is_done
+        self.0.has_ended()
     }
 }

@@ -51,7 +51,8 @@ impl LoopId {
 pub struct OpId(u32);
 
 impl OpId {
-    /// Whether ids carry a generation, in their top 6 bits. Checking it costs a turn 4 to 5%.
+    /// Whether ids carry a generation, in the 5 bits above the index. Checking it costs a turn 4 to 5%.
+    /// The top bit is never set, since `Op` keeps a flag there.
     pub(crate) const CHECKED: bool = cfg!(debug_assertions);
 
     #[inline(always)]

@@ -320,7 +320,7 @@ impl Ops {
         }
         entry.state = State::Free;
         if OpId::CHECKED {
-            entry.generation = (entry.generation + 1) % 64;
+            entry.generation = (entry.generation + 1) % 32;
         }
         table.entries.free(id.index() as u32);
         (State::Free, has_action)

@@ -127,6 +127,9 @@ impl OpId {
 // still returned in registers.
 pub struct Op(NonZeroU64);
 
+/// The bit of an `Op` that `poll_to_end` sets. A `bool` beside the `Op` would double the size of every sleep.
+const ENDED: u64 = 1 << 31;
+
 impl fmt::Debug for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Op").field("home", &self.home()).field("id", &self.id()).finish()
@@ -210,6 +213,7 @@ impl Op {
             self.claim();
         }
         if self.home().is_current() {
+            self.0 = key(self.home(), self.id());
             current().ops.with(self.id(), |entry| entry.fired = 0);
             start(self.id());
         } else {
@@ -264,7 +268,7 @@ impl Op {
     /// The op's id. An op of [`start`](Op::start) has one only once it is on a loop.
     #[inline]
     pub fn id(&self) -> OpId {
-        OpId::from_bits(self.0.get() as u32)
+        OpId::from_bits((self.0.get() & !ENDED) as u32)
     }
 
     /// The loop that has the op.
@@ -319,6 +323,21 @@ impl Op {
     #[track_caller]
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.poll_taking(0, cx)
+    }
+
+    /// As [`poll`](Op::poll), and remembers a `Ready` for [`has_ended`](Op::has_ended).
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    pub fn poll_to_end(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.poll(cx).map(|()| self.0 |= ENDED)
+    }
+
+    /// What `FusedFuture::is_terminated` asks. Only [`restart`](Op::restart) makes it false again.
+    #[doc(hidden)]
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        self.0.get() & ENDED != 0
     }
 
     /// Ready once for each time that the op has fired. It panics as [`poll`](Op::poll) does.
