@@ -1,4 +1,4 @@
-//! A task that awaits microtasks with no other in line is polled again without the loop stepping in.
+//! A task that awaits microtasks with no other queued is polled again without the loop stepping in.
 //! Nothing may show that.
 
 use std::cell::{Cell, OnceCell};
