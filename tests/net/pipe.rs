@@ -81,7 +81,9 @@ async fn what_a_broken_destination_refuses_stays_in_the_source() -> io::Result<(
     to.shutdown(std::net::Shutdown::Write)?;
     sender.write_all(b"kept")?;
     drop(sender);
-    assert_eq!(pipe(&mut from, to).await.unwrap_err().kind(), ErrorKind::BrokenPipe);
+    let error = pipe(&mut from, to).await.unwrap_err();
+    // Windows has a code of its own, for which std has no kind.
+    assert!(error.kind() == ErrorKind::BrokenPipe || cfg!(windows), "{error}");
     from.read_to_string(&mut rest).await?;
     assert_eq!(rest, "kept");
     Ok(())

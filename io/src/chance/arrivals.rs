@@ -33,6 +33,21 @@ impl Network {
         }
     }
 
+    /// Whether a socket is ready in a direction that `is_wanted` for its place in the reactor's table. One
+    /// whose event is being held back does not count.
+    #[cfg(windows)]
+    pub(crate) fn is_any_ready(&self, is_wanted: impl Fn(usize, Direction) -> bool) -> bool {
+        let sockets = self.lock();
+        let is_held = |id: &Id| sockets.late.events.iter().any(|held| held.socket == *id);
+        sockets.all.iter().filter(|(id, _)| !is_held(id)).any(|(_, record)| {
+            let is_ready =
+                |way| record.descriptor.is_some_and(|it| wait_at_most(it, way, Duration::ZERO));
+            [Direction::Read, Direction::Write]
+                .into_iter()
+                .any(|way| is_wanted(record.index, way) && is_ready(way))
+        })
+    }
+
     /// Takes the poller's events, and passes on those that are not to be late, with the late ones whose
     /// time has come. Returns whether the loop has to turn again before it sleeps.
     pub(crate) fn sift(&self, events: Vec<Event>, mut pass_on: impl FnMut(Event)) -> bool {

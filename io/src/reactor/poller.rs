@@ -116,8 +116,34 @@ impl Poller {
         let mut events = Vec::new();
         network.await_arrivals();
         self.gather(wait, |event| events.push(event))?;
+        #[cfg(windows)]
+        self.await_reports(network, table, &mut events)?;
         let must_turn = network.sift(events, |event| table.note(event));
         Ok(table.end_wait(source::turn()) || must_turn)
+    }
+
+    /// A completion port may report a socket some time after it was armed, even if it was ready by then.
+    /// Waits, for about a second at most, until all that are armed and ready are in `events`.
+    #[cfg(windows)]
+    fn await_reports(
+        &self,
+        network: &Network,
+        table: &Table,
+        events: &mut Vec<Event>,
+    ) -> io::Result<()> {
+        for _ in 0..100 {
+            let is_missing = |index, direction| {
+                table.is_armed(index, direction) && events.iter().all(|event| event.index != index)
+            };
+            if !network.is_any_ready(is_missing) {
+                break;
+            }
+            let soon = std::time::Instant::now() + Duration::from_millis(10);
+            self.gather(Wait::Until(soon), |event| events.push(event))?;
+        }
+        // The order in which they came was chance.
+        events.sort_by_key(|event| event.index);
+        Ok(())
     }
 }
 

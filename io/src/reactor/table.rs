@@ -123,6 +123,12 @@ impl Table {
         self.entry(key).map(|entry| &mut entry.halves[direction as usize])
     }
 
+    /// Whether the system has been asked for an event of this descriptor and direction.
+    #[cfg(windows)]
+    pub fn is_armed(&self, index: usize, direction: Direction) -> bool {
+        self.entries.get(index).is_some_and(|it| it.halves[direction as usize].readiness.is_armed)
+    }
+
     /// Takes in an event. It is tied to its entry here, before any callback can reuse the slot.
     #[inline]
     pub fn note(&mut self, event: Event) {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use nodeloop::spawn;
 use nodeloop::testing::Log;
-use nodeloop::{spawn};
 use notify::{RecursiveMode, Watcher};
 use redis::AsyncTypedCommands;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};

@@ -26,7 +26,8 @@ type Attribute = fn(LocalBoxFuture<'_, ()>);
 /// Requires `program` to log `expected`, both under tokio's attribute and under ours.
 #[track_caller]
 fn assert_as_on_tokio(expected: &[&str], program: impl Fn(Attribute, Log)) {
-    let attributes: [Attribute; 2] = [|main| runtime().block_on(main), |main| hosting().block_on(main)];
+    let attributes: [Attribute; 2] =
+        [|main| runtime().block_on(main), |main| hosting().block_on(main)];
     for (attribute, name) in attributes.into_iter().zip(["tokio", "nodeloop"]) {
         let log = Log::new();
         program(attribute, log.clone());
@@ -113,7 +114,8 @@ fn a_parked_thread_serves_its_handle() {
 
 #[nodeloop::test(tokio)]
 async fn our_pool_jobs_see_the_runtime() {
-    let job = || Handle::current().block_on(async { (sleep(ms(1)).await, Handle::current().id()).1 });
+    let job =
+        || Handle::current().block_on(async { (sleep(ms(1)).await, Handle::current().id()).1 });
     assert_eq!(nodeloop::spawn_blocking(job).await, Handle::current().id());
 }
 
@@ -148,7 +150,8 @@ fn our_timers_and_sockets_outlast_a_shortage_of_descriptors() {
             let (mut near, mut far) = nodeloop::net::UnixStream::pair().unwrap();
             let limit = format!("--nofile={}:", status("FDSize"));
             let pid = std::process::id().to_string();
-            let prlimit = std::process::Command::new("prlimit").args(["--pid", &pid, &limit]).status();
+            let prlimit =
+                std::process::Command::new("prlimit").args(["--pid", &pid, &limit]).status();
             assert!(prlimit.unwrap().success());
             tokio::spawn(pending::<()>());
 

@@ -2,7 +2,9 @@
 
 use futures::{FutureExt, StreamExt};
 use nodeloop::testing::Log;
-use nodeloop::{Phase, immediate, interval, next_tick, phase, set_immediate, sleep, spawn, yield_to};
+use nodeloop::{
+    Phase, immediate, interval, next_tick, phase, set_immediate, sleep, spawn, yield_to,
+};
 
 use crate::common::ms;
 use crate::hosting;
