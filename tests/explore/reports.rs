@@ -6,7 +6,7 @@ use futures::{AsyncReadExt, AsyncWriteExt};
 use nodeloop::testing::{Explorer, Faults, Log, Shortfall, explore, hold_clock};
 use nodeloop::{Builder, Clock, fs, sleep};
 
-use crate::common::{panic_of, rerun};
+use crate::common::rerun;
 use crate::{connection, ms, timeout_and_immediate};
 
 /// Fails only if the last of its five messages is cut.
@@ -91,7 +91,7 @@ fn a_token_that_does_not_fit_says_so() {
 fn a_search_with_a_child_does_not_vouch_for_its_order() {
     let orders = explore(async |_| _ = nodeloop::process::Command::new("true").status().await);
     assert_eq!(orders.stopped_short(), Some(Shortfall::Unvaried));
-    let message = panic_of(|| orders.assert_fixed());
+    let message = crate::common::panic_of(|| orders.assert_fixed());
     assert!(message.contains(&format!("the child process at {}", file!())), "{message}");
 }
 

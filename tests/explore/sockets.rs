@@ -3,7 +3,7 @@
 use std::io::IoSliceMut;
 
 use futures::{AsyncRead, AsyncReadExt, AsyncWriteExt, join};
-use nodeloop::net::{TcpListener, TcpStream, UdpSocket};
+use nodeloop::net::{TcpListener, UdpSocket};
 use nodeloop::testing::{Ending, Explorer, Log, assert_fixed_order, explore, hold_clock};
 use nodeloop::{immediate, now, set_immediate, spawn, spawn_blocking, timeout};
 
@@ -128,7 +128,11 @@ fn both_sides_see_each_others_end_and_can_write_no_more() {
             log.push(from.write(b"x").await.unwrap_err().kind());
         }
     });
-    assert_eq!(order, ["3", "broken pipe", "3", "broken pipe"]);
+    // Windows says `WSAESHUTDOWN`, whose kind depends on the version of std.
+    let windows = std::io::Error::from_raw_os_error(10058).kind();
+    let refusal =
+        &*if cfg!(windows) { windows } else { std::io::ErrorKind::BrokenPipe }.to_string();
+    assert_eq!(order, ["3", refusal, "3", refusal]);
 }
 
 #[test]
@@ -176,7 +180,7 @@ fn a_search_leaves_no_port_waiting_however_its_connections_end() {
     for (client_ends, server_ends) in [(false, false), (true, false), (false, true), (true, true)] {
         let orders = explore(async |_| {
             let listener = TcpListener::from_std(listener.try_clone().unwrap()).unwrap();
-            let client = TcpStream::connect(address).await.unwrap();
+            let client = nodeloop::net::TcpStream::connect(address).await.unwrap();
             let (server, _) = listener.accept().await.unwrap();
             for (stream, ends) in [(&client, client_ends), (&server, server_ends)] {
                 if ends {
