@@ -279,7 +279,8 @@ mod tests {
     #[test]
     fn the_blocks_of_a_large_burst_are_used_again_in_the_order_of_their_addresses() {
         crate::block_on(async {
-            let fill = || (0..30_000).map(|_| make(Large::default())).collect::<Vec<_>>();
+            let count = 2 * CACHED_BYTES / size_of::<Large>();
+            let fill = || (0..count).map(|_| make(Large::default())).collect::<Vec<_>>();
             let mut values = fill();
             fastrand::Rng::with_seed(1).shuffle(&mut values);
             drop(values);

@@ -55,7 +55,7 @@ fn nothing_overtakes_accepted_bytes_or_a_change_from_long_before() {
         AsyncWriteExt::write_all(&mut file, b"accepted").await.unwrap();
         log.push(fs::read_to_string(path).await.unwrap());
         // On Windows a file that is open can outlast its removal.
-        file.close().await.unwrap();
+        file.destroy().await;
         let removed = fs::remove_file(path);
         busy_wait(ms(50));
         log.push(join!(removed, fs::exists(path)).1.unwrap());
