@@ -14,8 +14,8 @@ cd "$copy"
 # macOS allows a process only this many descriptors.
 ulimit -S -n 256
 
-# The usual target directory has the dependencies already.
-CARGO_TARGET_DIR=$repository/target cargo test --workspace --quiet
+# Not the usual target directory: cargo would keep these builds for later steps, with this copy's path in them.
+CARGO_TARGET_DIR=$repository/target/fresh cargo test --workspace --quiet
 
 version=$(grep --only-matching --max-count 1 --perl-regexp 'With Rust \K[0-9.]+' README.md)
 conda_env "rust-$version" "rust=$version"
