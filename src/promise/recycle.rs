@@ -204,10 +204,6 @@ impl Source for Trimmer {
 
     fn run(&self, _: &Pass<'_>) {}
 
-    fn acts_alone(&self) -> bool {
-        false
-    }
-
     fn shrink(&self) {
         for words in 1..SIZES {
             let kept = KEPT_BYTES / (words * size_of::<Word>());

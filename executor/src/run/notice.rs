@@ -6,6 +6,7 @@
 //! | Main is parked | The same |
 //! | Main has returned, and another library catches the signals that end a program | Main's return |
 
+use std::cell::Cell;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -22,12 +23,12 @@ pub(crate) const NOTICE_AFTER: Duration = Duration::from_secs(5);
 pub(crate) fn due_at(core: &Core, hold: Hold) -> Option<Instant> {
     let ending = &core.ending;
     let quiet_since = match hold {
-        Hold::MainIsParked => Some(quiet_since(core)),
+        Hold::MainIsParked => Some(keep_timing(&ending.quiet_since)),
         Hold::TasksAwaitTokio | Hold::TasksAwaitThread => {
             if ending.quiet_since.get().is_none() && core.is(OBSERVED) {
                 core.tasks.find_kept().iter().for_each(|task| emit(core, || Event::Held(task)));
             }
-            Some(quiet_since(core))
+            Some(keep_timing(&ending.quiet_since))
         }
         // Errands come and go while a background task is busy, and that must put off no notice.
         Hold::Errand => None,
@@ -41,9 +42,10 @@ pub(crate) fn due_at(core: &Core, hold: Hold) -> Option<Instant> {
     (hold.is_alive() && !ending.has_given_notice.get()).then(|| since + NOTICE_AFTER)
 }
 
-fn quiet_since(core: &Core) -> Instant {
-    let since = core.ending.quiet_since.get().unwrap_or_else(Instant::now);
-    core.ending.quiet_since.set(Some(since));
+/// When the wait that `began` is timing began. If it holds nothing yet, that is now.
+pub(crate) fn keep_timing(began: &Cell<Option<Instant>>) -> Instant {
+    let since = began.get().unwrap_or_else(Instant::now);
+    began.set(Some(since));
     since
 }
 

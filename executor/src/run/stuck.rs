@@ -1,7 +1,6 @@
 //! Ending a loop whose main will never return.
 
 use crate::base::panic::{STUCK_CODE, Stuck};
-use crate::base::platform::Instant;
 use crate::run::{guard, hold, notice, waiters};
 use crate::state::Core;
 
@@ -18,7 +17,7 @@ pub(crate) fn halt(core: &Core) {
 pub(crate) fn check_for_deadlock(core: &Core) {
     let Some(grace) = core.ending.grace.get().filter(|_| core.tasks.has_main()) else { return };
     let (since, is_deserted) = (&core.ending.deserted_since, || hold::by_op(core).is_none());
-    since.set(is_deserted().then(|| since.get().unwrap_or_else(Instant::now)));
+    since.set(is_deserted().then(|| notice::keep_timing(since)));
     let is_overdue = || since.get().is_some_and(|since| since.elapsed() > grace);
     if is_overdue() {
         waiters::ask(core);

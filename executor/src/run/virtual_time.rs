@@ -96,8 +96,7 @@ fn wait_for_the_outside(core: &Core, limit: Option<Duration>) {
 /// A hold keeps a timer from firing. Returns how long it may go on before the user is told.
 fn time_the_hold(core: &Core) -> Option<Duration> {
     let clock = &core.clock;
-    let since = clock.held_up_since.get().unwrap_or_else(Instant::now);
-    clock.held_up_since.set(Some(since));
+    let since = notice::keep_timing(&clock.held_up_since);
     let left = notice::NOTICE_AFTER.checked_sub(since.elapsed());
     if left.is_none() && !clock.has_named_hold.replace(true) {
         notice::name_clock_hold(core);

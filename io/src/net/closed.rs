@@ -11,16 +11,12 @@ use crate::stream::closing;
 
 /// The future of a stream's `destroy`, which resumes in the close phase.
 #[derive(Debug)]
-pub struct Destroyed {
-    op: Op,
-    /// It has given its result.
-    is_done: bool,
-}
+pub struct Destroyed(Op);
 
 impl Destroyed {
     #[track_caller]
     pub(super) fn new() -> Self {
-        Destroyed { op: closing::close_event(), is_done: false }
+        Destroyed(closing::close_event())
     }
 }
 
@@ -29,7 +25,7 @@ impl Future for Destroyed {
 
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.op.poll(cx).map(|()| self.is_done = true)
+        self.0.poll_to_end(cx)
     }
 }
 
@@ -55,7 +51,7 @@ impl Future for Stopped {
 
 impl FusedFuture for Destroyed {
     fn is_terminated(&self) -> bool {
-        self.is_done
+        self.0.has_ended()
     }
 }
 
