@@ -101,6 +101,55 @@ fn any_type_can_be_returned_and_any_err_is_a_failure() {
     assert_eq!((count("7", log.clone()), log.lines().len()), (Ok(7), 1));
 }
 
+struct Base(u8);
+
+impl Base {
+    /// It has every part that a signature can have.
+    #[nodeloop::main]
+    #[must_use]
+    pub(crate) async unsafe fn add<'a, F: Fn(u8) -> Vec<u8>, const N: usize>(
+        &'a self,
+        make: F,
+        more: fn() -> [u8; N],
+    ) -> (&'a u8, Vec<u8>)
+    where
+        F: Copy,
+    {
+        #![allow(unused_variables)]
+        //! An inner comment.
+        let unused = phase();
+        (&self.0, [make(self.0), more().to_vec()].concat())
+    }
+}
+
+macro_rules! define {
+    ($(#[$attribute:meta])* $visibility:vis $name:ident -> $output:ty $body:block) => {
+        #[nodeloop::main]
+        $(#[$attribute])*
+        $visibility async fn $name() -> $output $body
+    };
+    ($item:item) => {
+        #[nodeloop::main]
+        $item
+    };
+}
+
+define!(#[inline] from_parts -> Phase { phase() });
+define!(pub(crate) never_from_parts -> ! { panic!("it ran") });
+define!(
+    async fn from_an_item() -> Phase {
+        phase()
+    }
+);
+
+#[test]
+fn any_signature_is_kept_also_from_a_macro() {
+    // SAFETY: it asks for nothing.
+    assert_eq!(unsafe { Base(1).add(|it| vec![it], || [2, 3]) }, (&1, vec![1, 2, 3]));
+    assert_eq!([from_parts(), from_an_item()], [Phase::Main; 2]);
+    assert!(std::panic::catch_unwind(|| never_from_parts()).is_err());
+}
+
 struct Report;
 
 impl Termination for Report {

@@ -1,14 +1,16 @@
 //! The `main` and `test` attributes of nodeloop, which re-exports them.
 
+mod function;
 mod options;
 #[cfg(test)]
 mod tests;
 
 use proc_macro::TokenStream;
-use proc_macro2::{TokenStream as Tokens, TokenTree};
+use proc_macro2::{Delimiter, Group, TokenStream as Tokens, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Error, ItemFn, ReturnType, Type};
+use syn::Error;
 
+use function::Function;
 use options::Options;
 
 /// Runs an `async fn` as the body of a Node script, and then the loop until nothing holds it.
@@ -65,7 +67,7 @@ pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 fn expand(name: &str, options: Tokens, item: Tokens) -> Tokens {
-    let Ok(mut function) = syn::parse2::<ItemFn>(item.clone()) else {
+    let Some(mut function) = Function::parse(item.clone()) else {
         let message = format!("`#[nodeloop::{name}]` goes on an `async fn` with a body");
         let error = Error::new_spanned(&item, message).into_compile_error();
         return quote!(#error #item);
@@ -77,39 +79,35 @@ fn expand(name: &str, options: Tokens, item: Tokens) -> Tokens {
         Ok(options) => body(name, &function, &options),
         // The function stays, so that this is the only error that the user sees.
         Err(error) => {
-            function.sig.inputs.clear();
-            function.sig.generics = syn::Generics::default();
+            function.inputs = Group::new(Delimiter::Parenthesis, Tokens::new());
+            (function.generics, function.bounds) = Default::default();
             error.into_compile_error()
         }
     };
-    function.sig.asyncness = None;
-    let ItemFn { attrs, vis, sig, .. } = function;
-    let (inner, outer): (Vec<_>, Vec<_>) =
-        attrs.iter().partition(|attr| matches!(attr.style, syn::AttrStyle::Inner(_)));
     let test = (name == "test").then(|| quote!(#[::core::prelude::v1::test]));
-    quote!(#test #(#outer)* #vis #sig { #(#inner)* #body })
+    let function = function.with_body(&body);
+    quote!(#test #function)
 }
 
-fn check(name: &str, function: &ItemFn) -> syn::Result<()> {
-    let sig = &function.sig;
-    let is_entry = name == "test" || sig.ident == "main";
-    if sig.asyncness.is_none() {
+fn check(name: &str, function: &Function) -> syn::Result<()> {
+    let is_entry = name == "test" || function.name == "main";
+    if !function.is_async {
         let mut message =
             format!("`#[nodeloop::{name}]` needs an `async fn`: add `async` before `fn`");
         if name == "test" {
             message += ", or replace a `use nodeloop::*` that hides Rust's own `#[test]`";
         }
-        return Err(Error::new_spanned(&sig.fn_token, message));
+        return Err(Error::new_spanned(&function.fn_token, message));
     }
-    if is_entry && !sig.inputs.is_empty() {
+    if is_entry && !function.inputs.stream().is_empty() {
         let message = format!("a `{name}` function takes no arguments: remove them");
-        return Err(Error::new_spanned(&sig.inputs, message));
+        return Err(Error::new_spanned(function.inputs.stream(), message));
     }
-    if is_entry && !sig.generics.params.is_empty() {
+    if is_entry && !function.generics.is_empty() {
         let message = format!("a `{name}` function cannot be generic: remove the parameters");
-        return Err(Error::new_spanned(&sig.generics, message));
+        return Err(Error::new_spanned(&function.generics, message));
     }
-    match function.attrs.iter().find(|attr| attr.path().is_ident("test")) {
+    match function.test_attribute() {
         Some(attr) if name == "test" => {
             Err(Error::new_spanned(attr, "`#[nodeloop::test]` makes it a test: remove `#[test]`"))
         }
@@ -117,13 +115,13 @@ fn check(name: &str, function: &ItemFn) -> syn::Result<()> {
     }
 }
 
-fn body(name: &str, function: &ItemFn, Options { krate, builder, .. }: &Options) -> Tokens {
+fn body(name: &str, function: &Function, Options { krate, builder, .. }: &Options) -> Tokens {
     let (block, run) = (&function.block, format_ident!("__run_{name}"));
     // Naming the output lets `?` and coercions in the body infer as they do in a function.
-    let (output, result) = match &function.sig.output {
-        ReturnType::Default => (quote!(()), quote!(output)),
+    let (output, result) = match &function.output {
+        None => (quote!(()), quote!(output)),
         // `!` cannot be named as a type argument on stable Rust.
-        ReturnType::Type(_, output) if matches!(**output, Type::Never(_)) => {
+        Some(output) if output.to_string() == "!" => {
             // Older compilers know that the call cannot return, and would warn of what follows it.
             (
                 quote!(::core::convert::Infallible),
@@ -134,10 +132,10 @@ fn body(name: &str, function: &ItemFn, Options { krate, builder, .. }: &Options)
             )
         }
         // Nor can `impl Trait`, so then the type is inferred.
-        ReturnType::Type(_, output) if is_opaque(quote!(#output)) => (quote!(_), quote!(output)),
-        ReturnType::Type(_, output) => (quote!(#output), quote!(output)),
+        Some(output) if is_opaque(output.clone()) => (quote!(_), quote!(output)),
+        Some(output) => (quote!(#output), quote!(output)),
     };
-    let call = quote_spanned! {function.sig.ident.span()=>
+    let call = quote_spanned! {function.name.span()=>
         #krate::Builder::#run::<#output>(#builder, async move #block, #krate::__exit_code!())
     };
     // Through a variable, the type is inferred from the body, and not from an opaque return type.
@@ -146,15 +144,15 @@ fn body(name: &str, function: &ItemFn, Options { krate, builder, .. }: &Options)
 
 /// The explorer judges the output of each run, so the test itself returns nothing.
 fn explored_body(
-    function: &mut ItemFn,
+    function: &mut Function,
     krate: &Tokens,
     builder: &Tokens,
     explorer: &Tokens,
 ) -> Tokens {
-    let output = std::mem::replace(&mut function.sig.output, ReturnType::Default);
+    let output = function.output.take().into_iter();
     let (block, configure) = (&function.block, quote!(|builder| #builder));
-    quote_spanned! {function.sig.ident.span()=>
-        async fn __body() #output #block
+    quote_spanned! {function.name.span()=>
+        async fn __body() #(-> #output)* #block
         #krate::testing::Explorer::__configure(#explorer, #configure).check(__body);
     }
 }

@@ -1,10 +1,10 @@
 //! The options in the attribute's parentheses.
 
-use proc_macro2::TokenStream as Tokens;
+use proc_macro2::{TokenStream as Tokens, TokenTree};
 use quote::{ToTokens, quote};
-use syn::meta::ParseNestedMeta;
-use syn::parse::Parser;
-use syn::{Error, Expr, Lit, Path, Token};
+use syn::{Error, Lit};
+
+use crate::function::{generics_length, is_sign};
 
 /// An option of the form `name = value`.
 struct Setting {
@@ -58,6 +58,7 @@ const SETTINGS: &[Setting] = &[
     },
 ];
 
+const SYNTAX: &str = "write each option as `name` or `name = value`, with commas between them";
 const CRATE_TAKES: &str = r#"`crate` takes a path in quotes, as in `crate = "my_loop"`"#;
 
 /// The options of tokio's attributes, and what to write here instead.
@@ -89,38 +90,35 @@ impl Options {
         let (mut seen, mut settings) = (Vec::new(), Vec::new());
         // The option `explore`, and its value if it has one.
         let mut explore: Option<(Tokens, Option<Tokens>)> = None;
-        let option = |meta: ParseNestedMeta<'_>| {
-            let name = meta.path.to_token_stream().to_string();
-            if seen.contains(&name) {
-                return Err(meta.error(format!("`{name}` is set twice: remove one")));
-            }
-            let value = |takes: &str| -> syn::Result<Lit> {
-                meta.value().and_then(|value| value.parse()).map_err(|_| meta.error(takes))
+        let tokens: Vec<TokenTree> = tokens.into_iter().collect();
+        for option in split_at_commas(&tokens) {
+            let (name, value) = match option {
+                [name] => (name.to_string(), None),
+                [name, sign, value @ ..] if is_sign(sign, '=') && !value.is_empty() => {
+                    (name.to_string(), Some(quote!(#(#value)*)))
+                }
+                _ => return Err(Error::new_spanned(quote!(#(#option)*), SYNTAX)),
             };
-            if name == "tokio" {
-                if meta.input.peek(Token![=]) {
-                    return Err(
-                        meta.error("`tokio` takes no value: write it alone, or leave it out")
-                    );
+            let refuse = |message: &str| Error::new_spanned(quote!(#(#option)*), message);
+            let literal = || syn::parse2::<Lit>(value.clone()?).ok();
+            if seen.contains(&name) {
+                return Err(refuse(&format!("`{name}` is set twice: remove one")));
+            } else if name == "tokio" {
+                if value.is_some() {
+                    return Err(refuse("`tokio` takes no value: write it alone, or leave it out"));
                 }
                 hosts_tokio = true;
             } else if name == "explore" {
-                let has_value = meta.input.peek(Token![=]);
-                let explorer = has_value.then(|| meta.value()?.parse::<Expr>()).transpose()?;
-                explore =
-                    Some((meta.path.to_token_stream(), explorer.map(Expr::into_token_stream)));
+                explore = Some((option[0].to_token_stream(), value));
             } else if name == "crate" {
-                let value = value(CRATE_TAKES)?;
-                krate = path(&value).ok_or_else(|| Error::new_spanned(&value, CRATE_TAKES))?;
+                krate = literal().as_ref().and_then(path).ok_or_else(|| refuse(CRATE_TAKES))?;
             } else if let Some(setting) = SETTINGS.iter().find(|setting| setting.name == name) {
-                settings.push((setting, value(&setting.complaint())?));
+                settings.push((setting, literal().ok_or_else(|| refuse(&setting.complaint()))?));
             } else {
-                return Err(meta.error(unknown(&name)));
+                return Err(refuse(&unknown(&name)));
             }
             seen.push(name);
-            Ok(())
-        };
-        syn::meta::parser(option).parse2(tokens)?;
+        }
 
         if let Some((option, _)) = &explore {
             let is_real = |value: &Lit| matches!(value, Lit::Str(text) if text.value() == "real");
@@ -151,6 +149,22 @@ impl Options {
     }
 }
 
+/// The options, each without its comma. A comma inside the `::<>` of an expression is part of that.
+fn split_at_commas(mut tokens: &[TokenTree]) -> Vec<&[TokenTree]> {
+    let mut options = Vec::new();
+    while !tokens.is_empty() {
+        let mut end = 0;
+        while tokens.get(end).is_some_and(|token| !is_sign(token, ',')) {
+            let follows_colon = is_sign(&tokens[end], ':');
+            end += 1;
+            end += generics_length(&tokens[end..]).filter(|_| follows_colon).unwrap_or(0);
+        }
+        options.push(&tokens[..end]);
+        tokens = tokens.get(end + 1..).unwrap_or_default();
+    }
+    options
+}
+
 impl Setting {
     fn complaint(&self) -> String {
         format!("`{}` takes {}", self.name, self.takes)
@@ -172,7 +186,10 @@ fn one_of(value: &Lit, choices: [(&str, Tokens); 2]) -> Option<Tokens> {
 
 fn path(value: &Lit) -> Option<Tokens> {
     let Lit::Str(text) = value else { return None };
-    text.parse::<Path>().ok().map(Path::into_token_stream)
+    let is_part = |token: TokenTree| matches!(token, TokenTree::Ident(_)) || is_sign(&token, ':');
+    text.parse::<Tokens>()
+        .ok()
+        .filter(|path| !path.is_empty() && path.clone().into_iter().all(is_part))
 }
 
 fn number(value: &Lit) -> Option<u64> {

@@ -21,6 +21,9 @@ fn a_bad_option_is_told_what_to_write() {
         (r#"clock = "real", clock = "virtual""#, "`clock` is set twice: remove one"),
         ("crate = my_loop", "`crate` takes a path in quotes"),
         ("explore", "write it on `#[nodeloop::test]`"),
+        ("tokio explore", "with commas between them"),
+        ("pool_size = 1 + 1", "`pool_size` takes a number"),
+        (r#"crate = "a b()""#, "`crate` takes a path in quotes"),
         ("tokio = true", "`tokio` takes no value"),
         (r#"flavor = "current_thread""#, "Remove it, and write `tokio`"),
         ("worker_threads = 4", "`pool_size` sets the threads"),
@@ -42,6 +45,8 @@ fn a_bad_signature_is_told_what_to_change() {
         ("main", "fn main() {}", "needs an `async fn`: add `async` before `fn`"),
         ("test", "fn it() {}", "replace a `use nodeloop::*`"),
         ("main", "struct Main;", "goes on an `async fn` with a body"),
+        ("main", "async fn main();", "goes on an `async fn` with a body"),
+        ("main", "const F: fn() -> u8 = || { 1 };", "goes on an `async fn` with a body"),
         ("main", "async fn main(_: u8) {}", "takes no arguments: remove them"),
         ("main", "async fn main<T>() {}", "cannot be generic: remove the parameters"),
         ("test", "#[test] async fn it() {}", "remove `#[test]`"),
@@ -63,4 +68,12 @@ fn good_options_are_taken_in_any_order() {
     .to_string()
     .replace(' ', "");
     assert!(expansion.contains("my_loop::__host_tokio!(my_loop::Builder::new().clock(my_loop::"));
+}
+
+#[test]
+fn a_comma_in_an_explorers_expression_does_not_end_it() {
+    let options = quote!(explore = make::<u8, fn() -> u8>(1, 2).runs(3), compat = "node10",);
+    let item = "async fn it() {}".parse().unwrap();
+    let expansion = expand("test", options, item).to_string().replace(' ', "");
+    assert!(expansion.contains("(make::<u8,fn()->u8>(1,2).runs(3),|builder|builder.compat("));
 }
