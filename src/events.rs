@@ -1,7 +1,7 @@
 //! Node's `EventEmitter`, with one typed emitter for each kind of event.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::fmt;
 use std::pin::Pin;
@@ -11,6 +11,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_core::{FusedFuture, FusedStream, Stream};
 
+use crate::source::SerialMap;
 use crate::{Promise, Resolver, Settled};
 
 /// Node's `EventEmitter`, for one kind of event. Clones share their listeners.
@@ -35,7 +36,7 @@ pub struct EventEmitter<T>(Rc<Listeners<T>>);
 
 /// The listeners by their ids, and so oldest first. An emit holds the `Rc` while it calls them, so a
 /// listener that adds or removes one changes a copy of the map.
-struct Listeners<T>(RefCell<Rc<BTreeMap<u64, Listener<T>>>>);
+struct Listeners<T>(RefCell<Rc<SerialMap<Listener<T>>>>);
 
 type Listener<T> = Rc<dyn Fn(&T)>;
 
@@ -58,7 +59,7 @@ impl<T> Listeners<T> {
 
     fn remove(&self, id: ListenerId) -> bool {
         // Bound, so that the listener is dropped with nothing borrowed.
-        let listener = Rc::make_mut(&mut self.0.borrow_mut()).remove(&id.0);
+        let listener = Rc::make_mut(&mut self.0.borrow_mut()).remove(id.0);
         listener.is_some()
     }
 }

@@ -1,6 +1,6 @@
 //! A group of tasks.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,6 +9,7 @@ use std::task::{Context, Poll, Waker};
 use futures_core::{FusedFuture, Stream};
 use pin_project_lite::pin_project;
 
+use crate::source::SerialMap;
 use crate::{AbortHandle, Aborted, JoinHandle, source, spawn, spawn_eager};
 
 /// A group of tasks, whose results come in the order in which they end. It is tokio's `JoinSet`.
@@ -42,7 +43,7 @@ use crate::{AbortHandle, Aborted, JoinHandle, source, spawn, spawn_eager};
 #[must_use = "dropping it aborts its tasks"]
 pub struct JoinSet<T> {
     /// The tasks whose result has not been taken, by a number that rises with each spawn.
-    tasks: BTreeMap<u64, JoinHandle<T>>,
+    tasks: SerialMap<JoinHandle<T>>,
     next_number: u64,
     ended: Arc<Ended>,
 }
@@ -131,14 +132,14 @@ impl<T: 'static> JoinSet<T> {
     }
 
     fn insert(&mut self, task: JoinHandle<T>) -> AbortHandle {
-        self.tasks.entry(self.next_number).or_insert(task).abort_handle()
+        self.tasks.get_or_insert_with(self.next_number, || task).abort_handle()
     }
 }
 
 impl<T> JoinSet<T> {
     /// An empty set. It needs no loop.
     pub fn new() -> Self {
-        JoinSet { tasks: BTreeMap::new(), next_number: 0, ended: Arc::default() }
+        JoinSet { tasks: SerialMap::new(), next_number: 0, ended: Arc::default() }
     }
 
     /// How many results are still to be taken.
@@ -163,11 +164,11 @@ impl<T> JoinSet<T> {
         let task = loop {
             let number = *self.ended.lock().numbers.front()?;
             // A task gives notice a moment before its result is stored.
-            if self.tasks.get(&number).is_some_and(|task| !task.is_finished()) {
+            if self.tasks.get(number).is_some_and(|task| !task.is_finished()) {
                 return None;
             }
             self.ended.lock().numbers.pop_front();
-            if let Some(task) = self.tasks.remove(&number) {
+            if let Some(task) = self.tasks.remove(number) {
                 break task;
             }
         };
@@ -218,7 +219,7 @@ impl<T> JoinSet<T> {
 
     /// Empties the set, and lets its tasks run on.
     pub fn detach_all(&mut self) {
-        self.tasks.clear();
+        self.tasks = SerialMap::new();
         self.ended = Arc::default();
     }
 }

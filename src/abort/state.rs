@@ -1,12 +1,11 @@
 //! What a controller shares with its signals: the reason, and who has to hear of it.
 
-use std::collections::BTreeMap;
 use std::error::Error;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Waker;
 use std::{fmt, io, mem};
 
-use crate::source::{ThreadBound, discard};
+use crate::source::{SerialMap, ThreadBound, discard};
 
 /// Why an [`AbortSignal`](crate::AbortSignal) was aborted. It converts to an `io::Error`, of kind
 /// `TimedOut` or `Other`.
@@ -62,7 +61,7 @@ pub struct State {
 #[derive(Default)]
 struct Watchers {
     /// By a key that rises, so the oldest is first.
-    list: BTreeMap<u64, Watcher>,
+    list: SerialMap<Watcher>,
     next_key: u64,
     /// The signal has been aborted, or never can be. Either way, no watcher is added.
     is_closed: bool,
@@ -91,14 +90,14 @@ impl State {
     }
 
     pub fn remove(&self, key: u64) -> Option<Watcher> {
-        self.lock().list.remove(&key)
+        self.lock().list.remove(key)
     }
 
     /// Has the future of `key` wake `waker`, if it is still waiting.
     pub fn set_waker(&self, key: u64, waker: Waker) {
         let waiting = Watcher::Future(Some(waker));
         let mut watchers = self.lock();
-        let _unused = match watchers.list.get_mut(&key) {
+        let _unused = match watchers.list.get_mut(key) {
             Some(earlier) => mem::replace(earlier, waiting),
             None => waiting,
         };

@@ -1,9 +1,9 @@
 //! How late the loop comes round.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use crate::source::SerialMap;
 use crate::{TimerHandle, now, set_interval};
 
 /// A bucket keeps this many leading bits, for three significant digits as in Node.
@@ -77,7 +77,7 @@ impl Drop for DelayMonitor {
 #[derive(Clone, Debug, Default)]
 pub struct Histogram {
     /// How many samples each bucket has, by the most nanoseconds that it takes.
-    buckets: BTreeMap<u64, u64>,
+    buckets: SerialMap<u64>,
     count: u64,
     min: Duration,
     max: Duration,
@@ -90,7 +90,7 @@ impl Histogram {
     fn record(&mut self, sample: Duration) {
         let nanos = u64::try_from(sample.as_nanos()).unwrap_or(u64::MAX);
         let low_bits = (u64::MAX >> BITS).checked_shr(nanos.leading_zeros()).unwrap_or(0);
-        *self.buckets.entry(nanos | low_bits).or_default() += 1;
+        *self.buckets.get_or_insert_with(nanos | low_bits, || 0) += 1;
         self.min = if self.count == 0 { sample } else { self.min.min(sample) };
         self.max = self.max.max(sample);
         self.count += 1;
@@ -141,6 +141,6 @@ impl Histogram {
             seen += **count;
             seen >= rank
         });
-        bucket.map_or(self.max, |(nanos, _)| Duration::from_nanos(*nanos).min(self.max))
+        bucket.map_or(self.max, |(nanos, _)| Duration::from_nanos(nanos).min(self.max))
     }
 }

@@ -4,11 +4,11 @@
 //! thread that made it next starts a loop, or when another loop polls it first. Pool jobs do not come
 //! here, since they must not run in a loop that has nothing to do with them: see `io/src/op/begun.rs`.
 
-use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 
 use crate::base::ids::{LoopId, OpId};
+use crate::base::serial_map::SerialMap;
 use crate::run;
 use crate::state::{Core, current, has_loop};
 
@@ -37,13 +37,13 @@ struct Early {
 
 struct Table {
     /// Indexes rise, so this is in call order.
-    entries: BTreeMap<u32, Early>,
+    entries: SerialMap<Early>,
     /// The index of the next entry.
     next: u32,
 }
 
 fn table() -> MutexGuard<'static, Table> {
-    static TABLE: Mutex<Table> = Mutex::new(Table { entries: BTreeMap::new(), next: 0 });
+    static TABLE: Mutex<Table> = Mutex::new(Table { entries: SerialMap::new(), next: 0 });
     TABLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -56,7 +56,7 @@ pub(crate) fn defer(start: Start, becomes: Becomes) -> u32 {
     // An `Op` keeps the index in place of its id, which has 31 bits.
     table.next = (index + 1) % (1 << 31);
     let early = Early { thread, start: Some(start), key: None, becomes, abandoned: false };
-    table.entries.insert(index, early);
+    table.entries.insert(index.into(), early);
     index
 }
 
@@ -68,10 +68,10 @@ pub(crate) fn claim(home: LoopId, index: u32) -> (LoopId, u64) {
         home.polled_elsewhere();
     }
     start(current(), index);
-    let key = table().entries.get(&index).and_then(|early| early.key);
+    let key = table().entries.get(index.into()).and_then(|early| early.key);
     match key {
         Some((home, number)) if home.is_current() => {
-            table().entries.remove(&index);
+            table().entries.remove(index.into());
             (home, number)
         }
         _ => key.map_or(home, |key| key.0).polled_elsewhere(),
@@ -84,7 +84,7 @@ pub(crate) fn set_ref(index: u32, on: bool) {
     let set_ref =
         move |number: u64| run::op::set_ref(current(), OpId::from_bits(number as u32), on);
     let mut table = table();
-    let Some(early) = table.entries.get_mut(&index) else { return };
+    let Some(early) = table.entries.get_mut(index.into()) else { return };
     if let Some(start) = early.start.take() {
         early.start = Some(Box::new(move |core| {
             let number = start(core);
@@ -101,10 +101,10 @@ pub(crate) fn set_ref(index: u32, on: bool) {
 #[cold]
 pub(crate) fn abandon(index: u32) {
     let mut table = table();
-    let Some(early) = table.entries.get_mut(&index) else { return };
+    let Some(early) = table.entries.get_mut(index.into()) else { return };
     early.abandoned = true;
     if early.start.is_some() || early.key.is_some() {
-        let early = table.entries.remove(&index);
+        let early = table.entries.remove(index.into());
         drop(table);
         if let Some(Early { key: Some((home, number)), becomes: Becomes::Op, .. }) = early {
             home.run(move || run::op::release(current(), OpId::from_bits(number as u32)));
@@ -113,10 +113,10 @@ pub(crate) fn abandon(index: u32) {
 }
 
 fn start(core: &Core, index: u32) {
-    let start = table().entries.get_mut(&index).and_then(|early| early.start.take());
+    let start = table().entries.get_mut(index.into()).and_then(|early| early.start.take());
     let Some(start) = start else { return };
     let key = Some((core.id.get(), start(core)));
-    let abandoned = table().entries.get_mut(&index).is_some_and(|early| {
+    let abandoned = table().entries.get_mut(index.into()).is_some_and(|early| {
         early.key = key;
         early.abandoned
     });
@@ -128,7 +128,8 @@ fn start(core: &Core, index: u32) {
 /// Starts what this thread made while it had no loop, in call order.
 pub(crate) fn start_all(core: &Core) {
     let this_thread = thread::current().id();
-    let mine = |(index, early): (&u32, &Early)| (early.thread == this_thread).then_some(*index);
+    let mine =
+        |(index, early): (u64, &Early)| (early.thread == this_thread).then_some(index as u32);
     let indexes: Vec<u32> = table().entries.iter().filter_map(mine).collect();
     indexes.into_iter().for_each(|index| start(core, index));
 }

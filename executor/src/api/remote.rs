@@ -1,7 +1,6 @@
 //! Holding the loop by hand, and posting to it from other threads.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -11,6 +10,7 @@ use crate::api::source::op::Op;
 use crate::base::context::AsyncContext;
 use crate::base::ids::OpId;
 use crate::base::kind::Kind;
+use crate::base::serial_map::SerialMap;
 use crate::run::bind::call_in;
 use crate::run::context::capture;
 use crate::state::inbox::{Door, Message};
@@ -88,7 +88,7 @@ struct Link {
 /// The context in which each of a loop's remotes was made. The loop keeps them, and frees them when it
 /// ends, since a remote may outlive it on another thread.
 #[derive(Default)]
-struct Makers(RefCell<BTreeMap<u64, AsyncContext>>);
+struct Makers(RefCell<SerialMap<AsyncContext>>);
 
 impl Makers {
     fn of_this_loop() -> Rc<Makers> {
@@ -97,17 +97,17 @@ impl Makers {
 
     fn add(&self, context: AsyncContext) -> u64 {
         let mut contexts = self.0.borrow_mut();
-        let key = contexts.last_key_value().map_or(0, |(last, _)| last + 1);
+        let key = contexts.last().map_or(0, |(last, _)| last + 1);
         contexts.insert(key, context);
         key
     }
 
     fn get(&self, key: u64) -> AsyncContext {
-        self.0.borrow()[&key].clone()
+        self.0.borrow()[key].clone()
     }
 
     fn remove(&self, key: u64) -> Option<AsyncContext> {
-        self.0.borrow_mut().remove(&key)
+        self.0.borrow_mut().remove(key)
     }
 }
 

@@ -85,7 +85,7 @@ pub(crate) struct TaskId {
 }
 
 /// A loop's tag, a slot's index, and the low bits of the serial number of the task in that slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TaskKey(u64);
 
 impl TaskKey {

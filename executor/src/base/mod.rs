@@ -8,6 +8,7 @@ pub mod panic;
 pub mod phase;
 pub mod platform;
 pub mod role;
+pub mod serial_map;
 pub mod site;
 pub mod slots;
 pub mod small_fn;

@@ -49,11 +49,11 @@ impl<T> Slots<T> {
         if self.values.len() <= KEPT_CAPACITY || self.free.len() < self.values.len() / 4 * 3 {
             return;
         }
-        self.free.sort_unstable_by(|a, b| b.cmp(a));
-        let from_the_end = (0..self.values.len() as u32).rev();
-        let trailing = self.free.iter().zip(from_the_end).take_while(|(a, b)| *a == b).count();
-        self.free.drain(..trailing);
-        self.values.truncate(self.values.len() - trailing);
+        let mut is_free = vec![false; self.values.len()];
+        self.free.drain(..).for_each(|index| is_free[index as usize] = true);
+        self.values.truncate(is_free.iter().rposition(|it| !it).map_or(0, |last| last + 1));
+        let places = (0..self.values.len() as u32).rev();
+        self.free.extend(places.filter(|index| is_free[*index as usize]));
         self.free.shrink_to_fit();
         self.values.shrink_to_fit();
     }

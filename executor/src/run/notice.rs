@@ -7,6 +7,7 @@
 //! | Main has returned, and another library catches the signals that end a program | Main's return |
 
 use std::cell::Cell;
+use std::collections::BinaryHeap;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -113,8 +114,8 @@ pub(crate) fn list_unfinished(core: &Core) -> String {
 
 /// One line of text for each line of source, and ten at most.
 fn list(resources: &[Resource]) -> String {
-    let mut lines: Vec<String> = resources.iter().map(Resource::to_string).collect();
-    lines.sort();
+    let lines: BinaryHeap<String> = resources.iter().map(Resource::to_string).collect();
+    let lines = lines.into_sorted_vec();
     let (mut text, mut groups) = (String::new(), lines.chunk_by(String::eq));
     for group in groups.by_ref().take(10) {
         let times =

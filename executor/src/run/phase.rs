@@ -1,4 +1,6 @@
 //! One phase: the ops in its queue, and then its sources.
+//!
+//! These are inlined at each of their calls in a turn, except in a debug build, which that only makes longer.
 
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -13,13 +15,13 @@ use crate::run::virtual_time::read_clock;
 use crate::state::{Core, OBSERVED};
 
 /// Whether any of `phases` has something to run, or an observer has to hear of it.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_needed(core: &Core, phases: &[Phase]) -> bool {
     core.phases.has_work(phases) || core.is(OBSERVED)
 }
 
 /// Runs the phase. One that has nothing to run is skipped unless there is an observer, and then this returns false.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn run(core: &Core, phase: Phase) -> bool {
     let is_needed = is_needed(core, &[phase]);
     if is_needed {
@@ -29,14 +31,14 @@ pub(crate) fn run(core: &Core, phase: Phase) -> bool {
     is_needed
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn enter(core: &Core, phase: Phase) {
     core.phase.set(phase);
     emit(core, || Event::Phase(phase));
 }
 
 /// Runs what was queued before the phase began, and then the sources that are due.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn run_work(core: &Core, phase: Phase) {
     if core.phases.has_queued(phase) {
         run_queue(core, phase);
@@ -46,7 +48,7 @@ pub(crate) fn run_work(core: &Core, phase: Phase) {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn run_queue(core: &Core, phase: Phase) {
     let is_check = phase == Phase::Check;
     // After an exception Node calls `processImmediate` afresh. That skips the drain before the next
@@ -68,7 +70,7 @@ fn run_queue(core: &Core, phase: Phase) {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn run_sources(core: &Core, phase: Phase) {
     let mut next = 0;
     let may_be_due = |deadline: &Duration| deadline.is_zero() || !core.clock.is_far_from(*deadline);

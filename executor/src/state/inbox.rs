@@ -1,6 +1,7 @@
 //! How other threads reach a loop, and wake it if it sleeps.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, PoisonError};
 use std::task::Waker;
 
@@ -18,7 +19,7 @@ use crate::base::site::Caller;
 use crate::state::pool_jobs::Done;
 
 /// For each task, how many clones of its waker other threads have made that the loop has not counted.
-pub(crate) type Clones = BTreeMap<TaskKey, i32>;
+pub(crate) type Clones = HashMap<TaskKey, i32, BuildHasherDefault<DefaultHasher>>;
 
 pub(crate) enum Message {
     Wake(TaskKey),

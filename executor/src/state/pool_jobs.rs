@@ -5,13 +5,13 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::ids::OpId;
 use crate::base::phase::Phase;
 use crate::base::platform::Instant;
+use crate::base::serial_map::SerialMap;
 use crate::base::site::Caller;
 use crate::base::traits::PendingJob;
 use crate::state::clock::LoopClock;
@@ -64,12 +64,12 @@ pub(crate) struct PoolJobs {
     out: Cell<usize>,
     next_number: Cell<u64>,
     /// Those jobs by number, and so oldest first. It is empty on the real clock.
-    numbered: RefCell<BTreeMap<u64, Job>>,
+    numbered: RefCell<SerialMap<Job>>,
 }
 
 impl PoolJobs {
     pub const fn new() -> Self {
-        let numbered = RefCell::new(BTreeMap::new());
+        let numbered = RefCell::new(SerialMap::new());
         PoolJobs { out: Cell::new(0), next_number: Cell::new(0), numbered }
     }
 
@@ -107,49 +107,51 @@ impl PoolJobs {
     /// Keeps a result if the virtual clock has numbered its job, and otherwise hands it back.
     pub fn withhold(&self, done: Done) -> Option<Done> {
         let mut numbered = self.numbered.borrow_mut();
-        match done.delivery.job.and_then(|number| numbered.get_mut(&number)) {
+        match done.delivery.job.and_then(|number| numbered.get_mut(number)) {
             Some(job) => job.done.replace(done),
             None => Some(done),
         }
     }
 
     pub fn oldest(&self) -> Option<u64> {
-        self.numbered.borrow().keys().next().copied()
+        self.numbered.borrow().first_key()
     }
 
     pub fn set_sequence(&self, number: u64, sequence: u64) {
-        self.numbered.borrow_mut().entry(number).and_modify(|job| job.sequence = Some(sequence));
+        if let Some(job) = self.numbered.borrow_mut().get_mut(number) {
+            job.sequence = Some(sequence);
+        }
     }
 
     /// Notes that the loop has waited for the job `since` then. Returns its op, once, when it is time to name it.
     pub fn note_wait(&self, number: u64, since: Instant) -> Option<OpId> {
         let mut numbered = self.numbered.borrow_mut();
-        let job = numbered.get_mut(&number).filter(|job| job.done.is_none())?;
+        let job = numbered.get_mut(number).filter(|job| job.done.is_none())?;
         let waited = job.awaited_since.get_or_insert(since).elapsed();
         job.stalled = waited >= STALLED_AFTER;
         (waited >= NOTICE_AFTER && !std::mem::replace(&mut job.named, true)).then_some(job.id)
     }
 
     pub fn has_stalled(&self, number: u64) -> bool {
-        self.numbered.borrow().get(&number).is_some_and(|job| job.stalled)
+        self.numbered.borrow().get(number).is_some_and(|job| job.stalled)
     }
 
     /// If the job has stalled, the oldest one that is done.
     pub fn stand_in_for(&self, number: u64) -> Option<u64> {
         let numbered = self.numbered.borrow();
-        numbered.get(&number).filter(|job| job.stalled)?;
-        numbered.iter().find_map(|(other, job)| job.done.is_some().then_some(*other))
+        numbered.get(number).filter(|job| job.stalled)?;
+        numbered.iter().find_map(|(other, job)| job.done.is_some().then_some(other))
     }
 
     pub fn is_out(&self, number: u64) -> bool {
-        self.numbered.borrow().contains_key(&number)
+        self.numbered.borrow().get(number).is_some()
     }
 
     /// Hands over the job's result if it has come, and then forgets the job.
     pub fn take_result(&self, number: u64) -> Option<Done> {
         let mut numbered = self.numbered.borrow_mut();
-        let done = numbered.get_mut(&number)?.done.take()?;
-        numbered.remove(&number);
+        let done = numbered.get_mut(number)?.done.take()?;
+        numbered.remove(number);
         Some(done)
     }
 
@@ -160,10 +162,10 @@ impl PoolJobs {
         turn: u64,
         label: impl Fn(OpId) -> (&'static str, Caller),
     ) -> (Vec<u64>, Vec<PendingJob>) {
-        let describe = |(number, job): (&u64, &Job)| {
+        let describe = |(number, job): (u64, &Job)| {
             let (age, polls) = (now - job.began, turn - job.began_in_turn);
             let (kind, site) = label(job.id);
-            (*number, PendingJob { kind, site, slow: job.slow, sequence: job.sequence, age, polls })
+            (number, PendingJob { kind, site, slow: job.slow, sequence: job.sequence, age, polls })
         };
         self.numbered.borrow().iter().map(describe).unzip()
     }
@@ -171,6 +173,7 @@ impl PoolJobs {
     /// Empties everything, and hands over the withheld results.
     pub fn reset(&self) -> impl Iterator<Item = Done> + use<> {
         self.out.set(0);
-        self.numbered.take().into_values().filter_map(|job| job.done)
+        let mut jobs = self.numbered.take();
+        std::iter::from_fn(move || jobs.pop_first()).filter_map(|(_, job)| job.done)
     }
 }

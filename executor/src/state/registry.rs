@@ -1,20 +1,19 @@
 //! The live loops of the process, so that a key finds its loop from any thread.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use crate::base::ids::LoopId;
+use crate::base::serial_map::SerialMap;
 use crate::state::inbox::{Inbox, Message};
 
 struct Registry {
     /// By tag. A loop in its teardown has no inbox here, but keeps a tag to itself: if it shared one
     /// with a live loop, it would take that one's wakers for its own.
-    loops: BTreeMap<u32, (LoopId, Option<Arc<Inbox>>)>,
+    loops: SerialMap<(LoopId, Option<Arc<Inbox>>)>,
     last_id: u32,
 }
 
-static REGISTRY: RwLock<Registry> = RwLock::new(Registry { loops: BTreeMap::new(), last_id: 0 });
+static REGISTRY: RwLock<Registry> = RwLock::new(Registry { loops: SerialMap::new(), last_id: 0 });
 
 /// Gives out an id. With no inbox, no other thread can reach it.
 pub(crate) fn register(inbox: Option<&Arc<Inbox>>) -> LoopId {
@@ -22,22 +21,23 @@ pub(crate) fn register(inbox: Option<&Arc<Inbox>>) -> LoopId {
     loop {
         registry.last_id = registry.last_id.wrapping_add(1);
         let id = LoopId::from_bits(registry.last_id);
-        match registry.loops.entry(id.tag()) {
-            Entry::Vacant(place) if id.tag() != 0 => return place.insert((id, inbox.cloned())).0,
-            _ => {}
+        if id.tag() != 0 && registry.loops.get(id.tag().into()).is_none() {
+            registry.loops.insert(id.tag().into(), (id, inbox.cloned()));
+            return id;
         }
     }
 }
 
 pub(crate) fn unregister(id: LoopId) {
-    let entry = REGISTRY.write().unwrap_or_else(PoisonError::into_inner).loops.remove(&id.tag());
+    let entry =
+        REGISTRY.write().unwrap_or_else(PoisonError::into_inner).loops.remove(id.tag().into());
     drop(entry);
 }
 
 /// The live loop with this tag.
 pub(crate) fn find(tag: u32) -> Option<(LoopId, Arc<Inbox>)> {
     let registry = REGISTRY.read().unwrap_or_else(PoisonError::into_inner);
-    let (id, inbox) = registry.loops.get(&tag)?;
+    let (id, inbox) = registry.loops.get(tag.into())?;
     Some((*id, inbox.clone()?))
 }
 

@@ -19,6 +19,7 @@
 //! while another crate still kept a waker, dropping that could be counted against the newer task.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BinaryHeap;
 
 use async_task::Runnable;
 
@@ -452,7 +453,9 @@ impl Tasks {
         self.cause_between_runs.set(Cause::Other);
         self.fired.take();
         let mut slots = self.slots.borrow_mut().take();
-        slots.sort_unstable_by_key(|slot| slot.serial);
-        slots.into_iter().filter_map(|slot| slot.runnable)
+        // A heap sorts in a tenth of the code that `sort` adds to every program.
+        let by_age: BinaryHeap<_> = slots.iter().map(|slot| slot.serial).zip(0_u32..).collect();
+        let oldest_first = by_age.into_sorted_vec().into_iter();
+        oldest_first.filter_map(move |(_, index)| slots[index as usize].runnable.take())
     }
 }

@@ -26,8 +26,8 @@ impl Network {
     /// Blocks until what is on its way has arrived, or its receiver is full.
     pub(crate) fn await_arrivals(&self) {
         let mut sockets = self.lock();
-        for id in std::mem::take(&mut sockets.expecting) {
-            if let Some(descriptor) = sockets.all.get(&id).and_then(|record| record.descriptor) {
+        while let Some(id) = sockets.next_expecting() {
+            if let Some(descriptor) = sockets.all.get(id).and_then(|record| record.descriptor) {
                 sockets.await_arrival(id, descriptor);
             }
         }
@@ -59,7 +59,7 @@ impl Network {
         };
         let (mut held, made_up) =
             (std::mem::take(&mut sockets.late.events), std::mem::take(&mut sockets.late.made_up));
-        let is_open = |id: Id| sockets.all.get(&id).is_some_and(|it| it.descriptor.is_some());
+        let is_open = |id: Id| sockets.all.get(id).is_some_and(|it| it.descriptor.is_some());
         held.retain(|held| is_open(held.socket));
         held.iter().filter(|held| is_due(held.until)).for_each(|held| pass_on(held.event));
 
@@ -82,7 +82,7 @@ impl Network {
                     continue;
                 }
                 None if sockets.is_inside(id) && !passed.contains(&id) => {
-                    luck.arrival(sockets.all[&id].subject)
+                    luck.arrival(sockets.all[id].subject)
                 }
                 _ => Arrival::Now,
             };
@@ -126,8 +126,8 @@ impl Network {
 
 impl Sockets {
     fn await_arrival(&mut self, id: Id, descriptor: Descriptor<'_>) {
-        let record = &self.all[&id];
-        let mate = record.mate.map(|mate| &self.all[&mate]);
+        let record = &self.all[id];
+        let mate = record.mate.map(|mate| &self.all[mate]);
         let (sent, has_ended) = match mate {
             Some(mate) => (mate.sent, mate.has_ended),
             None if record.role == Role::Stream => (0, false),
@@ -162,9 +162,9 @@ impl Sockets {
         self.late.datagrams = others;
         for Overtaken { from, address, bytes, .. } in due {
             let sent = address.map_or_else(|| from.send(&bytes), |it| from.send_to(&bytes, &it));
-            if let Some(receiver) = self.all.get_mut(&to).filter(|_| sent.is_ok()) {
+            if let Some(receiver) = self.all.get_mut(to).filter(|_| sent.is_ok()) {
                 receiver.sent += 1;
-                self.expecting.insert(to);
+                self.expect(to);
             }
         }
     }

@@ -3,13 +3,13 @@
 //! A stream is *inside* if its peer, its *mate*, is a socket of the same loop, or will be once that is
 //! accepted. Only those are waited for and varied. Any other has a peer that we cannot see.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use nodeloop_executor::source;
+use nodeloop_executor::source::{self, SerialMap};
 use socket2::{SockAddr, SockRef, Socket};
 
 use super::late::{Id, Late};
@@ -30,7 +30,7 @@ pub enum Role {
 #[derive(Debug, Default)]
 pub(super) struct Sockets {
     /// Those that are open, and closed streams whose mates are open or still to be accepted.
-    pub all: BTreeMap<Id, Record>,
+    pub all: SerialMap<Record>,
     next_id: Id,
     /// The loop is one run of many, so its connections must leave no ports in use.
     pub is_explored: bool,
@@ -38,11 +38,11 @@ pub(super) struct Sockets {
     /// The open ones, by their places in the reactor's table.
     pub by_index: HashMap<usize, Id>,
     /// Listeners and datagram sockets, by port. A Unix listener's is 0.
-    bound: BTreeSet<(u16, Id)>,
+    bound: HashMap<u16, Vec<Id>>,
     /// TCP streams with no mate yet, by their own port and their peer's.
     single: HashMap<(u16, u16), Id>,
     /// Those for which something may be on its way.
-    pub expecting: BTreeSet<Id>,
+    expecting: Vec<Id>,
     pub late: Late,
     /// The first socket from each line that has closed or spoken after meeting the outside.
     outside: Vec<Subject>,
@@ -69,6 +69,8 @@ pub(super) struct Record {
     /// How many reads and writes it has had, for messages.
     pub reads: u32,
     pub writes: u32,
+    /// It is in `Sockets::expecting`.
+    is_expecting: bool,
     /// A connect has begun on this machine, and has not been waited for.
     pub is_connecting: bool,
     /// Its last write found no room.
@@ -139,7 +141,7 @@ impl Network {
     /// The sockets that have had a peer outside the loop: the first from each line.
     pub fn outside(&self) -> Vec<Subject> {
         let mut sockets = self.lock();
-        let open: Vec<Id> = sockets.all.keys().copied().collect();
+        let open: Vec<Id> = sockets.all.iter().map(|(id, _)| id).collect();
         open.into_iter().for_each(|id| sockets.note_if_outside(id));
         sockets.outside.clone()
     }
@@ -147,7 +149,7 @@ impl Network {
     /// The socket at this place in the reactor's table, if that is one of our sockets.
     pub(crate) fn subject_at(&self, index: usize) -> Option<Subject> {
         let sockets = self.lock();
-        Some(sockets.all[sockets.by_index.get(&index)?].subject)
+        Some(sockets.all[*sockets.by_index.get(&index)?].subject)
     }
 
     /// Whether a listener of this loop is at `target`.
@@ -158,7 +160,7 @@ impl Network {
 
 impl Sockets {
     pub fn get(&mut self, id: Id) -> &mut Record {
-        self.all.get_mut(&id).expect("a record outlives its socket and its mate")
+        self.all.get_mut(id).expect("a record outlives its socket and its mate")
     }
 
     /// Takes in a socket. `target` is where a stream has begun to connect to, if it has.
@@ -198,6 +200,7 @@ impl Sockets {
             taken: 0,
             reads: 0,
             writes: 0,
+            is_expecting: false,
             is_connecting: target.is_some() && near_peer.is_some(),
             is_blocked: false,
             has_ended: false,
@@ -209,15 +212,17 @@ impl Sockets {
         if let Some(listener) = record.listener {
             self.get(listener).sent += 1;
             self.get(listener).backlog.extend((!is_tcp).then_some(id));
-            self.expecting.insert(listener);
+            self.expect(listener);
         }
-        self.expecting.extend(record.is_connecting.then_some(id));
         self.all.insert(id, record);
+        if self.all[id].is_connecting {
+            self.expect(id);
+        }
         self.by_index.insert(index, id);
         match near_peer {
-            _ if role != Role::Stream => _ = self.bound.insert((own_port, id)),
+            _ if role != Role::Stream => self.bound.entry(own_port).or_default().push(id),
             Some(peer) => match self.single.remove(&(peer.port(), own_port)) {
-                Some(mate) if self.all.contains_key(&mate) => self.join(id, mate),
+                Some(mate) if self.all.get(mate).is_some() => self.join(id, mate),
                 _ => _ = self.single.insert((own_port, peer.port()), id),
             },
             None if peer.is_some() => self.note_outside(id),
@@ -226,15 +231,30 @@ impl Sockets {
         id
     }
 
+    /// Notes that something may be on its way to the socket.
+    pub fn expect(&mut self, id: Id) {
+        if self.all.get_mut(id).is_some_and(|it| !std::mem::replace(&mut it.is_expecting, true)) {
+            self.expecting.push(id);
+        }
+    }
+
+    /// Takes one of the sockets for which something may be on its way.
+    pub fn next_expecting(&mut self) -> Option<Id> {
+        let id = self.expecting.pop()?;
+        self.all.get_mut(id).into_iter().for_each(|record| record.is_expecting = false);
+        Some(id)
+    }
+
     pub fn join(&mut self, one: Id, other: Id) {
         (self.get(one).mate, self.get(other).mate) = (Some(other), Some(one));
-        self.expecting.extend([one, other]);
+        self.expect(one);
+        self.expect(other);
     }
 
     /// Notes that `listener` has given `stream`.
     pub fn note_accepted(&mut self, listener: Id, stream: Id) {
         if let Some(client) = self.get(listener).backlog.pop_front() {
-            if self.all.contains_key(&client) {
+            if self.all.get(client).is_some() {
                 self.join(stream, client);
             }
         }
@@ -248,7 +268,7 @@ impl Sockets {
         let record = self.get(id);
         if record.taken < record.sent {
             record.taken += 1;
-            self.expecting.insert(id);
+            self.expect(id);
         } else if record.role == Role::Datagram {
             self.note_outside(id);
         }
@@ -257,16 +277,15 @@ impl Sockets {
     /// The socket of this role that gets what is sent to `target`.
     pub fn bound_at(&self, role: Role, target: &SockAddr) -> Option<Id> {
         let target = Address::of(target);
-        let at_port = self.bound.range((target.port(), 0)..=(target.port(), Id::MAX));
-        at_port.map(|(_, id)| *id).find(|id| {
-            let record = &self.all[id];
+        self.bound.get(&target.port())?.iter().copied().find(|id| {
+            let record = &self.all[*id];
             record.role == role && record.address.receives(&target)
         })
     }
 
     /// Whether what comes to this socket next is from this loop.
     pub fn is_inside(&self, id: Id) -> bool {
-        let record = &self.all[&id];
+        let record = &self.all[id];
         match record.role {
             Role::Stream => record.mate.is_some() || record.listener.is_some(),
             Role::Listener | Role::Datagram => record.taken < record.sent,
@@ -274,7 +293,7 @@ impl Sockets {
     }
 
     pub fn note_outside(&mut self, id: Id) {
-        let subject = self.all[&id].subject;
+        let subject = self.all[id].subject;
         if !self.outside.iter().any(|it| (it.kind, it.site) == (subject.kind, subject.site)) {
             self.outside.push(subject);
         }
@@ -283,7 +302,7 @@ impl Sockets {
     /// A stream with no mate has met the outside, unless its connect has failed. That is decided late,
     /// because `from_std` may bring the mate at any time.
     fn note_if_outside(&mut self, id: Id) {
-        let record = &self.all[&id];
+        let record = &self.all[id];
         let is_connected = |descriptor| SockRef::from(&descriptor).peer_addr().is_ok();
         if record.role == Role::Stream
             && !self.is_inside(id)
@@ -305,19 +324,21 @@ impl Sockets {
         if self.by_index.get(&index) == Some(&id) {
             self.by_index.remove(&index);
         }
-        self.bound.remove(&(port, id));
+        if let Some(at_port) = self.bound.get_mut(&port) {
+            at_port.retain(|other| *other != id);
+        }
         match mate {
-            Some(mate) if self.get(mate).descriptor.is_none() => _ = self.all.remove(&mate),
+            Some(mate) if self.get(mate).descriptor.is_none() => _ = self.all.remove(mate),
             Some(mate) if stays_open => {
                 (self.get(mate).mate, self.get(mate).listener) = (None, None)
             }
             Some(mate) => {
-                self.expecting.insert(mate);
+                self.expect(mate);
                 return;
             }
             None if listener.is_some() && !stays_open => return,
             None => {}
         }
-        self.all.remove(&id);
+        self.all.remove(id);
     }
 }

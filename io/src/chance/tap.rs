@@ -115,7 +115,7 @@ impl Tap {
         let record = sockets.get(id);
         (record.reads, record.taken) = (nth, record.taken + count as u64);
         let (index, mate) = (record.index, record.mate);
-        sockets.expecting.extend(mate.into_iter().flat_map(|mate| [id, mate]));
+        mate.into_iter().flat_map(|mate| [id, mate]).for_each(|it| sockets.expect(it));
         if length < room {
             // A short read is taken to have emptied the socket, and the system will not announce the rest.
             let rest = Event { index, readable: true, writable: false, unusual: false };
@@ -155,7 +155,7 @@ impl Tap {
             (record.writes, record.sent) = (nth, record.sent + count as u64);
         }
         let mate = record.mate;
-        sockets.expecting.extend(mate.into_iter().flat_map(|mate| [id, mate]));
+        mate.into_iter().flat_map(|mate| [id, mate]).for_each(|it| sockets.expect(it));
         result
     }
 
@@ -190,7 +190,7 @@ impl Tap {
             Datagram::Delivered => {
                 send()?;
                 sockets.get(to).sent += 1;
-                sockets.expecting.insert(to);
+                sockets.expect(to);
                 sockets.send_overtaken(to);
             }
             Datagram::Lost => {}
@@ -251,8 +251,8 @@ impl Sockets {
         let Some(mate) = record.mate.filter(|_| is_first_call) else {
             return record.is_end_simulated;
         };
-        self.expecting.insert(mate);
-        let mate = &self.all[&mate];
+        self.expect(mate);
+        let mate = &self.all[mate];
         let is_simulated = is_tcp
             && mate.has_ended
             && self.is_explored

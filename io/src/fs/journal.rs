@@ -8,12 +8,12 @@
 //! so no two wait for each other.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, Weak};
 
-use nodeloop_executor::source::{self, Steps};
+use nodeloop_executor::source::{self, SerialMap, Steps};
 
 use super::lane::Lane;
 use crate::pool::{Job, Pool, Share};
@@ -75,11 +75,11 @@ struct Journal {
 #[derive(Default)]
 struct Entries {
     next_number: u64,
-    changes: BTreeMap<u64, Change>,
+    changes: SerialMap<Change>,
     /// Those of the changes that are accepted writes.
-    accepted: BTreeSet<u64>,
-    /// The same again, sorted by file first.
-    accepted_by_file: BTreeSet<(FileId, u64)>,
+    accepted: SerialMap<()>,
+    /// The same again, by file.
+    accepted_by_file: HashMap<FileId, SerialMap<()>>,
 }
 
 #[derive(Clone)]
@@ -178,8 +178,10 @@ impl Journal {
             Effect::None => return runner,
             Effect::Change(paths) => paths,
             Effect::Accepted => {
-                entries.accepted.insert(number);
-                entries.accepted_by_file.extend(file.map(|file| (file, number)));
+                entries.accepted.insert(number, ());
+                if let Some(file) = file {
+                    entries.accepted_by_file.entry(file).or_default().insert(number, ());
+                }
                 Vec::new()
             }
         };
@@ -189,9 +191,13 @@ impl Journal {
 
     fn remove(&self, file: Option<FileId>, number: u64) {
         let mut entries = lock(&self.entries);
-        entries.changes.remove(&number);
-        if let Some(file) = file.filter(|_| entries.accepted.remove(&number)) {
-            entries.accepted_by_file.remove(&(file, number));
+        entries.changes.remove(number);
+        if let Some(file) = file.filter(|_| entries.accepted.remove(number).is_some()) {
+            let its_writes = entries.accepted_by_file.entry(file).or_default();
+            its_writes.remove(number);
+            if its_writes.is_empty() {
+                entries.accepted_by_file.remove(&file);
+            }
         }
     }
 
@@ -203,14 +209,11 @@ impl Journal {
         let mut start = 0;
         loop {
             let entries = lock(&self.entries);
-            let next = match file {
-                Some(file) => {
-                    entries.accepted_by_file.range((file, start)..(file, end)).next().map(|it| it.1)
-                }
-                None => entries.accepted.range(start..end).next().copied(),
-            };
-            let Some(number) = next else { return };
-            let Change { lane, position, .. } = entries.changes[&number].clone();
+            let writes =
+                file.map_or(Some(&entries.accepted), |file| entries.accepted_by_file.get(&file));
+            let next = writes.and_then(|writes| writes.iter_from(start).next());
+            let Some((number, ())) = next.filter(|(number, ())| *number < end) else { return };
+            let Change { lane, position, .. } = entries.changes[number].clone();
             drop(entries);
             lane.run_through(position);
             start = number + 1;
@@ -226,7 +229,7 @@ impl Journal {
         // Opening or writing a pipe or a device may never end.
         let is_special =
             |path: &PathBuf| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
-        for change in changes.into_values().filter(|change| !change.opens.iter().any(is_special)) {
+        for change in changes.values().filter(|change| !change.opens.iter().any(is_special)) {
             change.lane.run_through(change.position);
         }
     }

@@ -1,11 +1,12 @@
 //! The process's list of failures that nobody has heard of yet. It has two readers: the exit, which
 //! reports them, and a [`Watch`], which keeps an incomplete file from replacing a good one.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+
+use nodeloop_executor::source::SerialMap;
 
 use crate::sys::exit::{self, Duty};
 use crate::sys::file::FileId;
@@ -26,18 +27,18 @@ struct List {
     /// Rises at each event, so that its values are both keys and times.
     clock: u64,
     /// Each with the process that it happened in, which differs from ours after `fork`.
-    unheard: BTreeMap<u64, (Record, u32)>,
+    unheard: SerialMap<(Record, u32)>,
     /// Damage that has been heard of, by when. It stays for the watches that began before that.
-    heard: BTreeMap<u64, Record>,
+    heard: SerialMap<Record>,
     /// When each live watch began.
-    watches: BTreeSet<u64>,
+    watches: SerialMap<()>,
 }
 
 static LIST: Mutex<List> = Mutex::new(List {
     clock: 0,
-    unheard: BTreeMap::new(),
-    heard: BTreeMap::new(),
-    watches: BTreeSet::new(),
+    unheard: SerialMap::new(),
+    heard: SerialMap::new(),
+    watches: SerialMap::new(),
 });
 
 impl List {
@@ -63,7 +64,7 @@ impl Unheard {
 impl Drop for Unheard {
     fn drop(&mut self) {
         let mut list = lock(&LIST);
-        let Some((record, _)) = list.unheard.remove(&self.0) else { return };
+        let Some((record, _)) = list.unheard.remove(self.0) else { return };
         if record.damaged.is_some() && !list.watches.is_empty() {
             let now = list.tick();
             list.heard.insert(now, record);
@@ -95,7 +96,7 @@ impl Watch {
     pub fn new() -> Self {
         let mut list = lock(&LIST);
         let now = list.tick();
-        list.watches.insert(now);
+        list.watches.insert(now, ());
         Watch(now)
     }
 
@@ -120,7 +121,7 @@ impl Watch {
     fn find(&self, is_wanted: impl Fn(FileId) -> bool) -> Option<Record> {
         let list = lock(&LIST);
         let unheard = list.unheard.values().map(|(record, _)| record);
-        let mut seen = unheard.chain(list.heard.range(self.0..).map(|(_, record)| record));
+        let mut seen = unheard.chain(list.heard.iter_from(self.0).map(|(_, record)| record));
         seen.find(|record| record.damaged.is_some_and(&is_wanted)).cloned()
     }
 }
@@ -128,8 +129,10 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         let mut list = lock(&LIST);
-        list.watches.remove(&self.0);
-        let oldest = list.watches.first().copied().unwrap_or(u64::MAX);
-        list.heard = list.heard.split_off(&oldest);
+        list.watches.remove(self.0);
+        let oldest = list.watches.first_key().unwrap_or(u64::MAX);
+        while list.heard.first_key().is_some_and(|when| when < oldest) {
+            list.heard.pop_first();
+        }
     }
 }

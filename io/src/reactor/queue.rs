@@ -4,10 +4,10 @@
 //! again, it puts a new one in. If it has not done so by the end of that callback, it has given up
 //! or is busy elsewhere, and *forfeits* the place, so that it cannot hold up the others.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::num::NonZeroU64;
 
-use nodeloop_executor::source::{Op, OpId, WakerId};
+use nodeloop_executor::source::{Op, OpId, SerialMap, WakerId};
 
 /// A place in a queue. Tickets rise, and a loop never uses one twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,14 +32,14 @@ pub struct Queue {
 /// The waiters behind the first.
 #[derive(Default)]
 struct Rest {
-    waiters: BTreeMap<Ticket, Waiter>,
+    waiters: SerialMap<Waiter>,
     /// Finds those of them that are anonymous.
     anonymous: HashMap<WakerId, Ticket>,
 }
 
 impl Rest {
     fn remove(&mut self, ticket: Ticket) -> Option<Waiter> {
-        let waiter = self.waiters.remove(&ticket)?;
+        let waiter = self.waiters.remove(ticket.0.get())?;
         if waiter.anonymous {
             self.anonymous.remove(&waiter.waker);
         }
@@ -47,7 +47,7 @@ impl Rest {
     }
 
     fn pop(&mut self) -> Option<(Ticket, Waiter)> {
-        let ticket = *self.waiters.keys().next()?;
+        let ticket = Ticket(NonZeroU64::new(self.waiters.first_key()?)?);
         Some((ticket, self.remove(ticket)?))
     }
 }
@@ -92,7 +92,7 @@ impl Queue {
     pub fn get(&mut self, ticket: Ticket) -> Option<&mut Waiter> {
         match self.first.as_mut()? {
             (first, waiter) if *first == ticket => Some(waiter),
-            _ => self.rest.as_mut()?.waiters.get_mut(&ticket),
+            _ => self.rest.as_mut()?.waiters.get_mut(ticket.0.get()),
         }
     }
 
@@ -106,7 +106,7 @@ impl Queue {
         if waiter.anonymous {
             rest.anonymous.insert(waiter.waker, ticket);
         }
-        rest.waiters.insert(ticket, waiter);
+        rest.waiters.insert(ticket.0.get(), waiter);
     }
 
     /// Returns the waiter's `Op`, to be dropped with nothing borrowed.
@@ -136,16 +136,14 @@ impl Queue {
         }
     }
 
-    fn iter(&self) -> impl Iterator<Item = (&Ticket, &Waiter)> {
-        let first = self.first.iter().map(|(ticket, waiter)| (ticket, waiter));
-        first.chain(self.rest.iter().flat_map(|rest| &rest.waiters))
-    }
-
     pub fn tickets(&self) -> Vec<Ticket> {
-        self.iter().map(|(ticket, _)| *ticket).collect()
+        let keys = self.rest.iter().flat_map(|rest| rest.waiters.iter()).map(|(key, _)| key);
+        self.first().into_iter().chain(keys.filter_map(NonZeroU64::new).map(Ticket)).collect()
     }
 
     pub fn ops(&self) -> impl Iterator<Item = OpId> {
-        self.iter().filter_map(|(_, waiter)| waiter.op.as_ref().map(Op::id))
+        let first = self.first.iter().map(|(_, waiter)| waiter);
+        let waiters = first.chain(self.rest.iter().flat_map(|rest| rest.waiters.values()));
+        waiters.filter_map(|waiter| waiter.op.as_ref().map(Op::id))
     }
 }

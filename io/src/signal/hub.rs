@@ -5,7 +5,7 @@
 //! signal as delivered, and resumes the listeners that wait.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,13 +13,13 @@ use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
 use nodeloop_executor::Phase;
-use nodeloop_executor::source::{self, LoopId, Pass, Source};
+use nodeloop_executor::source::{self, LoopId, Pass, SerialMap, Source};
 
 use super::tally::{self, LONGEST_BURST};
 use crate::op::Label;
 use crate::reactor::{ReadinessHandle, Registration};
 use crate::sys::Direction;
-use crate::sys::signal::count;
+use crate::sys::signal::{SIGNALS, count};
 use crate::sys::signal_pipe::Receiver;
 
 #[derive(Default)]
@@ -31,7 +31,7 @@ struct Hub {
 
 #[derive(Default)]
 struct State {
-    audiences: BTreeMap<i32, Audience>,
+    audiences: HashMap<i32, Audience>,
     /// The signals to deliver, oldest first.
     caught: VecDeque<i32>,
     /// Some did not fit in `caught`. They follow it, and only their number is known.
@@ -46,7 +46,7 @@ struct Audience {
     delivered: u64,
     last_key: u64,
     /// In the order in which they began to listen.
-    listeners: BTreeMap<u64, ReadinessHandle>,
+    listeners: SerialMap<ReadinessHandle>,
 }
 
 /// A listener's place on one loop. Its registration becomes readable at each signal.
@@ -96,7 +96,7 @@ impl Member {
             let backlog = (count(signal) - heard).min(LONGEST_BURST + 1);
             (0..backlog).for_each(|_| state.note_caught(signal));
         }
-        let new = Audience { delivered: heard, last_key: 0, listeners: BTreeMap::new() };
+        let new = Audience { delivered: heard, last_key: 0, listeners: SerialMap::new() };
         let audience = state.audiences.entry(signal).or_insert(new);
         // It inherits a signal that was delivered to listeners who left without hearing it.
         if audience.delivered > heard {
@@ -115,8 +115,8 @@ impl Drop for Member {
             let hub = hub();
             let mut state = hub.state.borrow_mut();
             let Some(audience) = state.audiences.get_mut(&signal) else { return };
-            audience.listeners.remove(&key);
-            if let Some(newest) = audience.listeners.values().next_back() {
+            audience.listeners.remove(key);
+            if let Some((_, newest)) = audience.listeners.last() {
                 // It inherits a signal that the leaver has not heard.
                 if tally::delivered(signal) < audience.delivered {
                     newest.set();
@@ -188,7 +188,8 @@ impl Source for Hub {
         let mut state = self.state.borrow_mut();
         if std::mem::take(&mut state.has_overflowed) {
             // One delivery for each number catches up with all its signals.
-            state.caught = state.audiences.keys().copied().collect();
+            state.caught =
+                (1..SIGNALS as i32).filter(|signal| state.audiences.contains_key(signal)).collect();
         }
         drop(state);
         self.deliver_caught(true, pass);

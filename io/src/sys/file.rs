@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use super::descriptor::{Direction, wait_until_ready};
 
 /// Tells a file from others, under any of its names: a device and an inode.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FileId(u64, u64);
 
 impl FileId {

@@ -1,7 +1,7 @@
 //! What a run waits for or hears from that the explorer cannot vary, and when to stop waiting.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ pub(super) struct Outside {
     #[cfg(feature = "io")]
     pub io: std::cell::OnceCell<ExploredIo>,
     /// What the run has met, in words. Sockets are kept by `io`.
-    met: RefCell<BTreeSet<String>>,
+    met: RefCell<HashSet<String>>,
     /// How long to wait for it; `None` for a test's usual grace.
     grace: Option<Duration>,
     /// Since when, in real time, the loop has slept with no callback.
@@ -68,7 +68,7 @@ impl Outside {
     }
 
     /// All that the run has met, in words.
-    pub fn met(&self) -> BTreeSet<String> {
+    pub fn met(&self) -> HashSet<String> {
         #[cfg(feature = "io")]
         for socket in self.io.get().map(ExploredIo::outside).unwrap_or_default() {
             let site = crate::observe::Site::from(socket.site);

@@ -1,7 +1,7 @@
 //! One run of a program, on a machine whose luck a token decides.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
@@ -49,7 +49,7 @@ pub(super) struct Run {
     /// Its token has swapped two jobs that run one after the other, which no machine does.
     pub is_impossible: bool,
     /// What it has used that is not varied, in words.
-    pub unvaried: BTreeSet<String>,
+    pub unvaried: HashSet<String>,
     /// It was given up after a long wait in real time.
     pub has_timed_out: bool,
 }

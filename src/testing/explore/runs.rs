@@ -1,6 +1,6 @@
 //! Making runs within an explorer's limits, and keeping the orders that they give.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ pub(super) struct Runs<'a> {
     found: Vec<Order>,
     /// Each order's place in `found`.
     places: HashMap<(Vec<String>, Ending, Vec<Resource>), usize>,
-    unvaried: BTreeSet<String>,
+    unvaried: HashSet<String>,
     count: usize,
     callbacks: u64,
     began: Instant,
@@ -44,7 +44,7 @@ impl<'a> Runs<'a> {
             program,
             found: Vec::new(),
             places: HashMap::new(),
-            unvaried: BTreeSet::new(),
+            unvaried: HashSet::new(),
             count: 0,
             callbacks: 0,
             began: Instant::now(),
@@ -73,7 +73,7 @@ impl<'a> Runs<'a> {
         let mut run = run(self.explorer, token, Purpose::Search, &mut self.program);
         self.count += 1;
         self.callbacks += run.callbacks;
-        self.unvaried.append(&mut run.unvaried);
+        self.unvaried.extend(run.unvaried.drain());
         self.show_progress();
         if run.is_impossible {
             return Ok(run);
@@ -143,7 +143,8 @@ impl<'a> Runs<'a> {
             }
             other => other,
         };
-        let unvaried = self.unvaried.into_iter().collect();
+        let mut unvaried: Vec<String> = self.unvaried.into_iter().collect();
+        unvaried.sort();
         Orders { found: self.found, runs: self.count, shortfall, unvaried }
     }
 }

@@ -18,7 +18,7 @@
 //! 5. If no timer fires or comes near, there is no threshold to reach. Only a program that looks at the
 //!    time itself could tell, and the drifts of the token with no answers are tried for its sake.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 use super::machine::Question;
@@ -70,9 +70,8 @@ struct Summary {
 
 struct Search<'a, 'b> {
     runs: &'a mut Runs<'b>,
-    /// By deviation, so that the likelier orders are found first, and then by age.
-    regions: BTreeMap<(usize, bool, usize), Region>,
-    regions_made: usize,
+    /// A queue for each rank. The lower go first, so that the likelier orders are found first.
+    regions: Vec<VecDeque<Region>>,
     arrivals: HashSet<Token>,
     summaries: HashMap<Token, Summary>,
     /// Whether a region was dropped because no run would be left for it.
@@ -82,7 +81,7 @@ struct Search<'a, 'b> {
 #[track_caller]
 pub(super) fn search(runs: &mut Runs<'_>) -> Result<(), Shortfall> {
     let (regions, arrivals, summaries) = Default::default();
-    Search { runs, regions, regions_made: 0, arrivals, summaries, overflowed: false }.exhaust()
+    Search { runs, regions, arrivals, summaries, overflowed: false }.exhaust()
 }
 
 impl Search<'_, '_> {
@@ -92,7 +91,7 @@ impl Search<'_, '_> {
         let token = first.token.clone();
         self.summarize(first);
         self.add(Region::all_of(token));
-        while let Some((_, region)) = self.regions.pop_first() {
+        while let Some(region) = self.regions.iter_mut().find_map(VecDeque::pop_front) {
             let Region { token, was_put_off, .. } = &region;
             let run = self.summary(token)?;
             // Drifts take a run for each reading, and a program with I/O has many sets of answers.
@@ -106,9 +105,10 @@ impl Search<'_, '_> {
     }
 
     fn add(&mut self, region: Region) {
-        self.regions_made += 1;
-        let deviation = region.token.deviation() + usize::from(region.was_put_off);
-        self.regions.insert((deviation, region.was_put_off, self.regions_made), region);
+        // One that was put off goes behind the others of the next deviation.
+        let rank = 2 * region.token.deviation() + 3 * usize::from(region.was_put_off);
+        self.regions.resize_with(self.regions.len().max(rank + 1), VecDeque::new);
+        self.regions[rank].push_back(region);
     }
 
     /// Splits off a smaller region for each reading at which a delay changes the fingerprint.

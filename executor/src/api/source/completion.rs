@@ -16,9 +16,9 @@ use crate::run::context::{capture, run_in};
 use crate::run::outcome::Outcome;
 use crate::run::sleep::order_messages;
 use crate::run::thread_bound::ThreadBound;
-use crate::state::current;
 use crate::state::inbox::{Inbox, Message};
 use crate::state::pool_jobs::{Delivery, Done};
+use crate::state::{current, has_loop};
 
 static COMPLETION: Kind = Kind::new("completion");
 
@@ -94,16 +94,20 @@ pub struct Completer<T: Send + 'static> {
     result: Option<Shared<T>>,
 }
 
+/// Arms the op, and says how its result is to be delivered. It is apart from [`Completer::new`] so as not to
+/// be compiled again for each type of result.
+fn arm(id: OpId, kind: &Kind, phase: Phase, steps: Steps) -> Delivery {
+    id.arm();
+    let (core, slow) = (current(), steps != Steps::One);
+    let job = kind.is_pool_job.then(|| core.pool_jobs.add(id, slow, &core.clock, core.poll.turn()));
+    order_messages(core);
+    let earliest = core.poll.turn() + 1 + u64::from(slow);
+    Delivery { id, phase, earliest, may_be_early: steps == Steps::SeveralOrOne, job }
+}
+
 impl<T: Send + 'static> Completer<T> {
     fn new(id: OpId, kind: &Kind, phase: Phase, steps: Steps, result: Shared<T>) -> Self {
-        id.arm();
-        let (core, slow) = (current(), steps != Steps::One);
-        let job =
-            kind.is_pool_job.then(|| core.pool_jobs.add(id, slow, &core.clock, core.poll.turn()));
-        order_messages(core);
-        let earliest = core.poll.turn() + 1 + u64::from(slow);
-        let delivery =
-            Delivery { id, phase, earliest, may_be_early: steps == Steps::SeveralOrOne, job };
+        let (delivery, core) = (arm(id, kind, phase, steps), current());
         Completer { delivery, home: core.id.get(), inbox: core.inbox(), result: Some(result) }
     }
 
@@ -182,9 +186,14 @@ impl<T: Send + 'static> Completion<T> {
     ) -> Self {
         let result = new_slot();
         let shared = Arc::clone(&result);
-        let op = Op::start_at(kind, site, move |id| {
-            begin(Completer::new(id, kind, Phase::Poll, steps, shared))
-        });
+        let start = move |id| begin(Completer::new(id, kind, Phase::Poll, steps, shared));
+        let op = if has_loop() {
+            let op = Op::new(kind, site);
+            start(op.id());
+            op
+        } else {
+            Op::start_early(kind, site, Box::new(start))
+        };
         Completion { op, result, is_pool_job: kind.is_pool_job, is_done: false }
     }
 }

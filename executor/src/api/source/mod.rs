@@ -44,6 +44,8 @@ pub use crate::base::panic::{explain_panic, panic_text, uncaught_error_with};
 use crate::base::phase::{Compat, Phase};
 use crate::base::platform::Instant;
 #[doc(hidden)]
+pub use crate::base::serial_map::SerialMap;
+#[doc(hidden)]
 pub use crate::base::spin::Spin;
 #[doc(hidden)]
 pub use crate::base::traits::{Chooser, PendingJob};

@@ -194,6 +194,16 @@ impl Op {
             start(op.id());
             return op;
         }
+        Op::start_early(kind, site, Box::new(start))
+    }
+
+    /// Puts `start` off until this thread has a loop.
+    #[cold]
+    pub(crate) fn start_early(
+        kind: &'static Kind,
+        site: Caller,
+        start: Box<dyn FnOnce(OpId) + Send>,
+    ) -> Op {
         let start = move |core: &Core| {
             let id = core.ops.insert(kind, site, None);
             start(id);
