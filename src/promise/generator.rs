@@ -9,12 +9,12 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::fmt::{self, Debug};
 use std::future::poll_fn;
+use std::mem;
 use std::panic::Location;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use super::recycle::{Recycled, allocate};
 use super::rejection::{Outcome, catching};
 use super::{Promise, Thenable};
 use crate::{AsyncContext, microtask, queue_microtask, source};
@@ -30,6 +30,10 @@ type Requests<T, E> = VecDeque<(Request, Thenable<Option<T>, E>)>;
 struct Shared<T, E> {
     /// The requests that have no answer yet, oldest first.
     requests: RefCell<Requests<T, E>>,
+    /// The values that are on their way to those, oldest first.
+    gifts: RefCell<VecDeque<Gift<T>>>,
+    /// How many gifts have left that queue.
+    delivered: Cell<u64>,
     /// The context that the body runs in. It is the empty one while that is suspended.
     context: RefCell<AsyncContext>,
     /// The task, while it is suspended.
@@ -41,12 +45,12 @@ struct Shared<T, E> {
 impl<T, E> Shared<T, E> {
     /// The oldest request. One to close takes a hop, since JavaScript awaits the value of `return()`.
     async fn request(&self) -> Request {
-        let oldest = poll_fn(|cx| {
+        let request = poll_fn(|cx| {
             let oldest = self.requests.borrow().front().map(|(request, _)| *request);
             self.suspended.replace(oldest.is_none().then(|| source::local_waker(cx.waker())));
             oldest.map_or(Poll::Pending, Poll::Ready)
-        });
-        let request = oldest.await;
+        })
+        .await;
         if request == Request::Close {
             microtask().await;
         }
@@ -103,8 +107,8 @@ impl<T: Clone + 'static, E: Debug + 'static> Generator<T, E> {
     /// On a thread with no loop.
     #[track_caller]
     pub fn new(body: impl AsyncFnOnce(Yielder<T, E>) -> Result<(), E> + 'static) -> Self {
-        let (requests, context, suspended, abandoned) = Default::default();
-        let shared = Rc::new(Shared { requests, context, suspended, abandoned });
+        let (requests, gifts, delivered, context, suspended, abandoned) = Default::default();
+        let shared = Rc::new(Shared { requests, gifts, delivered, context, suspended, abandoned });
         let (this, site) = (Generator(Rc::clone(&shared)), Location::caller());
         let task = async move {
             let mut run = pin!(async {
@@ -178,60 +182,75 @@ impl<T: Clone + 'static, E: Debug + 'static> Yielder<T, E> {
 ///
 /// The hop is a closure, and not a poll of the body. Mostly no other request is waiting, and that poll
 /// would do nothing but suspend the body.
-struct Gift<T, E> {
-    shared: Rc<Shared<T, E>>,
-    /// `None` once the hop has come, or the `give` has been dropped.
-    value: RefCell<Option<T>>,
+struct Gift<T> {
+    /// `None` if the `give` has been dropped.
+    value: Option<T>,
     /// Whoever awaits the `give`.
-    giver: Cell<Option<Waker>>,
+    giver: Option<Waker>,
 }
 
-impl<T: Clone + 'static, E: Debug + 'static> Gift<T, E> {
+impl<T: Clone + 'static, E: Debug + 'static> Shared<T, E> {
+    /// Ends the hop of the oldest gift. Each has a microtask, and those run in the gifts' order.
     fn deliver(&self) {
-        let (Some(value), Some(giver)) = (self.value.take(), self.giver.take()) else { return };
-        let shared = &self.shared;
-        shared.answer(Ok(Some(value)));
-        if shared.abandoned.get() || !shared.requests.borrow().is_empty() {
+        let oldest = self.gifts.borrow_mut().pop_front();
+        self.delivered.set(self.delivered.get() + 1);
+        let Some(Gift { value: Some(value), giver: Some(giver) }) = oldest else { return };
+        self.answer(Ok(Some(value)));
+        if self.abandoned.get() || !self.requests.borrow().is_empty() {
             source::resume(giver);
         } else {
-            shared.suspended.replace(Some(giver));
-            shared.context.take();
+            self.suspended.replace(Some(giver));
+            self.context.take();
         }
     }
 }
 
 /// The future of that hop. Dropping it takes the value back.
-struct Giving<T, E>(Recycled<Gift<T, E>>);
+struct Giving<'a, T, E> {
+    shared: &'a Shared<T, E>,
+    /// How many gifts came before its own.
+    number: u64,
+}
 
-impl<T: Clone + 'static, E: Debug + 'static> Giving<T, E> {
+impl<'a, T: Clone + 'static, E: Debug + 'static> Giving<'a, T, E> {
     #[inline]
-    fn start(shared: &Rc<Shared<T, E>>, value: T) -> Self {
-        let (block, shared) = (allocate(), Rc::clone(shared));
-        let (value, giver) = (RefCell::new(Some(value)), Cell::new(None));
-        let gift = Recycled::new(block.fill(Gift { shared, value, giver }));
-        let queued = gift.clone();
+    fn start(shared: &'a Rc<Shared<T, E>>, value: T) -> Self {
+        let queued = Rc::clone(shared);
         queue_microtask(move || queued.deliver());
-        Giving(gift)
+        let mut gifts = shared.gifts.borrow_mut();
+        let number = shared.delivered.get() + gifts.len() as u64;
+        gifts.push_back(Gift { value: Some(value), giver: None });
+        Giving { shared, number }
     }
 }
 
-impl<T, E> Future for Giving<T, E> {
+impl<T, E> Giving<'_, T, E> {
+    /// Where its gift is in the queue, unless that has been delivered.
+    #[inline]
+    fn place(&self) -> Option<usize> {
+        self.number.checked_sub(self.shared.delivered.get()).map(|place| place as usize)
+    }
+}
+
+impl<T, E> Future for Giving<'_, T, E> {
     type Output = ();
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        if self.0.value.borrow().is_none() {
-            return Poll::Ready(());
-        }
-        self.0.giver.set(Some(source::local_waker(cx.waker())));
+        let Some(place) = self.place() else { return Poll::Ready(()) };
+        let waker = source::local_waker(cx.waker());
+        let _earlier = self.shared.gifts.borrow_mut()[place].giver.replace(waker);
         Poll::Pending
     }
 }
 
-impl<T, E> Drop for Giving<T, E> {
+impl<T, E> Drop for Giving<'_, T, E> {
     #[inline]
     fn drop(&mut self) {
-        drop((self.0.value.take(), self.0.giver.take()));
+        if let Some(place) = self.place() {
+            let nothing = Gift { value: None, giver: None };
+            let _taken_back = mem::replace(&mut self.shared.gifts.borrow_mut()[place], nothing);
+        }
     }
 }
 

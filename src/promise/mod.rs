@@ -27,10 +27,11 @@ use std::convert::Infallible;
 use std::fmt::{self, Debug};
 use std::panic::Location;
 
-use crate::source::start_task;
+use crate::source::call_async;
 pub use combine::Promises;
 pub use generator::{Generator, Yielder};
 pub use handlers::{PromiseValue, Resolution};
+use recycle::pinned;
 use rejection::{Rejection, catching};
 pub use settled::Settled;
 pub use state::Thenable;
@@ -132,7 +133,7 @@ impl<T: Clone + 'static, E: Debug + 'static> Promise<T, E> {
     pub fn from_async(future: impl Future<Output = Result<T, E>> + 'static) -> Self {
         let (site, promise) = (Location::caller(), Thenable::pending());
         let result = promise.handle();
-        start_task(catching(future, site, |outcome| result.settle_last(outcome)));
+        call_async(pinned(catching(future, site, |outcome| result.settle_last(outcome))));
         Promise(promise)
     }
 
@@ -142,10 +143,10 @@ impl<T: Clone + 'static, E: Debug + 'static> Promise<T, E> {
     pub fn from_async_promise(future: impl Future<Output = Result<Self, E>> + 'static) -> Self {
         let (label, promise) = (Label::here(&"return"), Thenable::pending());
         let result = promise.handle();
-        start_task(catching(future, label.site, move |outcome| match outcome {
+        call_async(pinned(catching(future, label.site, move |outcome| match outcome {
             Ok(Promise(other)) => result.follow(other, label),
             Err(rejection) => result.settle(Err(rejection)),
-        }));
+        })));
         Promise(promise)
     }
 }

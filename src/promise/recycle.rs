@@ -11,8 +11,10 @@ use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Deref;
+use std::pin::Pin;
 use std::ptr;
 use std::rc::Rc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::Phase;
@@ -161,6 +163,26 @@ impl<T: ?Sized> Drop for Recycled<T> {
         if Rc::strong_count(&rc) == 1 {
             recycle(rc);
         }
+    }
+}
+
+/// `Box::pin`, in a spare block if there is one.
+#[inline(always)]
+pub fn pinned<F: Future>(future: F) -> Pinned<F> {
+    Pinned(Recycled::new(allocate().fill(future)))
+}
+
+/// The future of [`pinned`], and the only owner of its block.
+pub struct Pinned<F>(Recycled<F>);
+
+impl<F: Future> Future for Pinned<F> {
+    type Output = F::Output;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let future = self.get_mut().0.get_mut().expect("it is never cloned");
+        // SAFETY: nothing moves the future out of its block, and `recycle` drops it in place.
+        unsafe { Pin::new_unchecked(future) }.poll(cx)
     }
 }
 

@@ -11,7 +11,7 @@ use futures_core::FusedFuture;
 
 use super::recycle::{Recycled, allocate};
 use super::rejection::Rejection;
-use super::state::{Label, Reaction, current_loop};
+use super::state::{Label, Reaction};
 use super::{Promise, Thenable};
 use crate::observe::attribute;
 use crate::source::{self, LoopId};
@@ -63,9 +63,9 @@ impl<T, E> Drop for Waiting<T, E> {
 impl<T: 'static, E: 'static> Reaction<T, E> for Waiter<T, E> {
     fn trigger(self: Rc<Self>, source: Thenable<T, E>, _: usize) {
         self.source.set(Some(source));
-        let this = Recycled::new(Rc::clone(&self));
+        let (label, this) = (self.label, Recycled::new(self));
         // The task brings its own context.
-        self.label.queue(AsyncContext::default(), move || {
+        label.queue(AsyncContext::default(), move || {
             this.waiting.set(false);
             if let Some(waker) = this.waker.take() {
                 source::resume(waker);
@@ -81,14 +81,14 @@ impl<T: 'static, E: 'static> Reaction<T, E> for Waiter<T, E> {
 impl<T: Clone + 'static, E: Debug + 'static> Waiting<T, E> {
     #[track_caller]
     fn attach(mut promise: Thenable<T, E>) -> Self {
-        current_loop("await");
+        let label = Label::here(&"await");
         if source::compat() == Compat::Node10 {
             // Before version 7.3, V8 wrapped whatever was awaited in a new promise.
             let wrapper = Thenable::pending();
-            wrapper.follow(promise, Label::here(&"await"));
+            wrapper.follow(promise, label);
             promise = wrapper;
         }
-        let (block, label) = (allocate(), Label::here(&"await"));
+        let block = allocate();
         let (waker, source, waiting) = (Cell::new(None), Cell::new(None), Cell::new(true));
         let waiter = block.fill(Waiter { waker, source, waiting, label });
         promise.attach(Rc::clone(&waiter), 0);

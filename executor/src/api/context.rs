@@ -68,7 +68,8 @@ impl<T: 'static> AsyncLocalStorage<T> {
     #[doc(alias = "getStore")]
     #[inline]
     pub fn get(&self) -> Option<Rc<T>> {
-        Rc::clone(current().frame()?.values.get(self.number())?).downcast().ok()
+        let number = self.number();
+        current().with_frame(|frame| frame?.values.get(number).cloned())?.downcast().ok()
     }
 
     /// Calls `f` now, with `value` set for it and for all that it begins.

@@ -94,33 +94,31 @@ pub fn spawn_eager<F: IntoFuture<IntoFuture: 'static, Output: 'static>>(
     let site = Location::caller();
     let core = loop_for("spawn_eager");
     let (handle, first_poll) = JoinHandle::new(core, future.into_future(), site);
-    poll_now(core, first_poll);
+    if !core.is(HALTED) {
+        poll_now(core, || task::run_wake(core, first_poll));
+    }
     handle
 }
 
-/// [`spawn_eager`] for a task whose handle nobody wants, which saves a third of its atomic operations.
+/// Calls an async function: it polls `future` now, and makes it a detached task if it has to wait.
 ///
 /// # Panics
-/// On a thread with no loop. A panic in the task is uncaught.
+/// On a thread with no loop. A panic in the future is uncaught.
 #[inline(always)]
 #[track_caller]
-pub fn start_task(future: impl Future<Output = ()> + 'static) {
-    let core = loop_for("start_task");
-    // SAFETY: a `'static` future borrows nothing.
-    let (task, _, first_poll) = unsafe { task::add(core, future, Location::caller()) };
-    task.detach();
-    poll_now(core, first_poll);
+pub fn call_async(future: impl Future<Output = ()> + Unpin + 'static) {
+    let (core, site) = (loop_for("Promise::from_async"), Location::caller());
+    poll_now(core, || task::call(core, future, site));
 }
 
+/// Calls `poll`, which makes a first poll inside the calling code.
 #[inline(always)]
-fn poll_now(core: &Core, first_poll: QueuedWake) {
-    if !core.is(HALTED) {
-        let _budget = core.tokio.own_budget();
-        task::run_wake(core, first_poll);
-        // The task has caught the unwinding of a test's `exit`, which must not return to the caller.
-        if core.ending.has_exited.get() {
-            std::panic::resume_unwind(Box::new(Exited));
-        }
+fn poll_now(core: &Core, poll: impl FnOnce()) {
+    let (_budget, had_exited) = (core.tokio.own_budget(), core.ending.has_exited.get());
+    poll();
+    // The poll has caught the unwinding of a test's `exit`, which must not return to the caller.
+    if core.ending.has_exited.get() && !had_exited {
+        std::panic::resume_unwind(Box::new(Exited));
     }
 }
 

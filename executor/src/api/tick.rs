@@ -13,7 +13,7 @@ use crate::base::small_fn::SmallFn;
 use crate::run::bind::{bind, bind_to};
 use crate::run::task::resume_through;
 use crate::run::waker::Waiter;
-use crate::state::ring::{DrainQueue, Item};
+use crate::state::ring::{DrainQueue, Item, Ring};
 use crate::state::{Core, current, has_loop, loop_for};
 
 /// Runs `f` once the current callback has returned, before any microtask: `process.nextTick`.
@@ -170,11 +170,10 @@ impl Place {
             self.place = FINISHED;
             return Poll::Ready(());
         }
-        let old = match Waiter::of(core, cx.waker()) {
-            Waiter::Task(key) => ring.replace(self.place, Item::Resume(key)),
-            Waiter::Foreign(waker) => ring.replace(self.place, wake_item(waker)),
-        };
-        drop(old.into_callback());
+        match Waiter::of(core, cx.waker()) {
+            Waiter::Task(key) => drop(ring.replace(self.place, Item::Resume(key)).into_callback()),
+            Waiter::Foreign(waker) => wake_at(ring, self.place, waker),
+        }
         Poll::Pending
     }
 
@@ -193,9 +192,11 @@ impl Place {
     }
 }
 
-fn wake_item(waker: &Waker) -> Item {
+#[inline(never)]
+fn wake_at(ring: &Ring, place: u64, waker: &Waker) {
     let waker = waker.clone();
-    Item::call(SmallFn::new(move || _ = resume_through(current(), waker)))
+    let wake = Item::call(SmallFn::new(move || _ = resume_through(current(), waker)));
+    drop(ring.replace(place, wake).into_callback());
 }
 
 macro_rules! drain_future {
@@ -208,7 +209,7 @@ macro_rules! drain_future {
         impl Future for $name {
             type Output = ();
 
-            #[inline]
+            #[inline(always)]
             #[track_caller]
             fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
                 self.0.poll($queue, cx)

@@ -22,7 +22,13 @@ impl Values {
 
     #[inline]
     pub fn get(&self, storage: u64) -> Option<&Rc<dyn Any>> {
-        self.iter().find(|(of, _)| *of == storage).map(|(_, value)| value)
+        let is_its = |(of, _): &&Value| *of == storage;
+        let found = self
+            .latest
+            .as_ref()
+            .filter(is_its)
+            .or_else(|| self.others.as_deref()?.iter().find(is_its));
+        found.map(|(_, value)| value)
     }
 
     /// These values, with that of `storage` replaced or removed.

@@ -28,7 +28,7 @@ pub(crate) fn capture(core: &Core) -> AsyncContext {
 pub(crate) struct Restore(Option<Rc<Frame>>);
 
 impl Drop for Restore {
-    #[inline(never)]
+    #[inline]
     fn drop(&mut self) {
         drop(current().replace_frame(self.0.take()));
     }
@@ -41,7 +41,7 @@ pub(crate) fn enter_values(core: &Core, context: &AsyncContext) -> Option<Restor
     (context.0.is_some() | core.has_frame()).then(|| switch_to(core, context))
 }
 
-#[inline(never)]
+#[inline]
 fn switch_to(core: &Core, context: &AsyncContext) -> Restore {
     Restore(core.replace_frame(context.0.clone()))
 }

@@ -14,7 +14,7 @@ use crate::base::waker_data::Owner;
 use crate::run::bind::call_in;
 use crate::run::callback::report_thrown;
 use crate::run::context;
-use crate::run::guard::{discard, guarded};
+use crate::run::guard::{catch, discard, guarded};
 use crate::run::outcome::Outcome;
 use crate::run::waker::{self, Waiter};
 use crate::state::tasks::Cause;
@@ -32,20 +32,46 @@ pub(crate) unsafe fn add<F: Future>(
 ) -> (Task<Outcome<F::Output>>, TaskId, QueuedWake) {
     let future =
         Guarded { future: Some(future), context: context::capture(core), waker: Owner::default() };
-    let hand_back = |runnable| current().tasks.handed_back.set(Some(runnable));
-    // SAFETY: the future is neither `Send` nor `'static`. The `Runnable` stays in this thread's table
-    // until it is dropped here, in teardown at the latest, and async-task's waker never leaves
-    // `Guarded::poll`. `hand_back` is `Send + Sync + 'static`.
-    let (runnable, task) = unsafe { async_task::spawn_unchecked(future, hand_back) };
-    let (id, first_poll) = core.tasks.insert(runnable, site);
+    // SAFETY: the caller's promise.
+    let (runnable, task) = unsafe { future.spawn() };
+    let (id, first_poll) = core.tasks.insert(Some(runnable), site);
     (task, id, first_poll)
+}
+
+/// Polls `future` as a part of the calling code, and makes it a detached task only if it has to wait.
+///
+/// Until then it has just a slot, which gives it a waker of its own. Most calls of an async function that
+/// finds its answer ready are spared async-task's allocation and atomic operations.
+#[inline(always)]
+pub(crate) fn call<F: Future<Output = ()> + Unpin + 'static>(
+    core: &Core,
+    mut future: F,
+    site: Caller,
+) {
+    let (context, mut waker) = (context::capture(core), Owner::default());
+    let key = core.tasks.reserve(core.id.get(), site);
+    as_running(core, key, || {
+        let poll = |waker: &Waker| Pin::new(&mut future).poll(&mut Context::from_waker(waker));
+        let waits = core.is(HALTED)
+            || catch(core, || waker::lend(&mut waker, key, poll)) == Some(Poll::Pending);
+        if waits {
+            // SAFETY: a `'static` future borrows nothing.
+            let (runnable, task) =
+                unsafe { Guarded { future: Some(future), context, waker }.spawn() };
+            task.detach();
+            core.tasks.handed_back.set(Some(runnable));
+        } else {
+            guarded(core, || drop(future));
+        }
+        waits
+    });
 }
 
 /// Polls the task, if it still lives.
 #[inline(always)]
 pub(crate) fn resume(core: &Core, key: TaskKey) {
     match core.tasks.unpark(key) {
-        Some(Some(runnable)) => poll(core, key, runnable),
+        Some(Some(runnable)) => as_running(core, key, || runnable.run()),
         // It is being polled further up the stack.
         Some(None) => waker::resume_later(core, key, "wake"),
         None => {}
@@ -113,11 +139,12 @@ pub(crate) fn resume_through(core: &Core, waker: Waker) -> Option<TaskKey> {
     in_foreground
 }
 
+/// Calls `poll` with the task as the running one. Then parks the task if that returns true, and else ends it.
 #[inline(always)]
-fn poll(core: &Core, key: TaskKey, runnable: Runnable) {
+fn as_running(core: &Core, key: TaskKey, poll: impl FnOnce() -> bool) {
     let tasks = &core.tasks;
     let outer = tasks.running.replace(key);
-    let is_pending = runnable.run();
+    let is_pending = poll();
     tasks.running.set(outer);
     if let Some(after_poll) = tasks.after_poll.get() {
         tasks.after_poll.set(None);
@@ -166,6 +193,19 @@ impl<F> Guarded<F> {
         if let Some(frame) = this.context.0.take() {
             discard(current(), frame);
         }
+    }
+}
+
+impl<F: Future> Guarded<F> {
+    /// # Safety
+    /// As for [`add`].
+    #[inline(always)]
+    unsafe fn spawn(self) -> (Runnable, Task<Outcome<F::Output>>) {
+        let hand_back = |runnable| current().tasks.handed_back.set(Some(runnable));
+        // SAFETY: the future is neither `Send` nor `'static`. The `Runnable` stays in this thread's table
+        // until it is dropped here, in teardown at the latest, and async-task's waker never leaves
+        // `Guarded::poll`. `hand_back` is `Send + Sync + 'static`.
+        unsafe { async_task::spawn_unchecked(self, hand_back) }
     }
 }
 

@@ -257,19 +257,24 @@ impl Core {
         }
     }
 
+    /// `f` must not run user code.
+    #[inline(always)]
+    pub fn with_frame<R>(&self, f: impl FnOnce(Option<&Rc<Frame>>) -> R) -> R {
+        let frame = self.frame.take();
+        let result = f(frame.as_ref());
+        // The cell is empty, so there is nothing to drop.
+        std::mem::forget(self.frame.replace(frame));
+        result
+    }
+
     #[inline(always)]
     pub fn frame(&self) -> Option<Rc<Frame>> {
-        let frame = self.frame.take()?;
-        self.frame.set(Some(Rc::clone(&frame)));
-        Some(frame)
+        self.with_frame(|frame| frame.cloned())
     }
 
     #[inline(always)]
     pub fn has_frame(&self) -> bool {
-        let frame = self.frame.take();
-        let has_frame = frame.is_some();
-        std::mem::forget(self.frame.replace(frame));
-        has_frame
+        self.with_frame(|frame| frame.is_some())
     }
 
     #[inline(always)]

@@ -191,14 +191,22 @@ impl Tasks {
 
     /// Adds a task, and returns the wake for its first poll.
     #[inline(always)]
-    pub fn insert(&self, runnable: Runnable, site: Caller) -> (TaskId, QueuedWake) {
+    pub fn insert(&self, runnable: Option<Runnable>, site: Caller) -> (TaskId, QueuedWake) {
         let serial = self.next_number();
         let mut slots = self.slots.borrow_mut();
         let (index, slot) = slots.claim(|| Slot::blank(site));
         // The slot is empty, so there is nothing to drop.
-        std::mem::forget(slot.runnable.replace(runnable));
+        std::mem::forget(std::mem::replace(&mut slot.runnable, runnable));
         (slot.site, slot.serial, slot.queued_wake, slot.flags) = (site, serial, serial, LIVE);
         (TaskId { index, serial }, QueuedWake::new(index, serial))
+    }
+
+    /// Adds a task that is running already, and gets its `Runnable` when it is first parked.
+    #[inline(always)]
+    pub fn reserve(&self, home: LoopId, site: Caller) -> TaskKey {
+        let (TaskId { index, serial }, _) = self.insert(None, site);
+        self.slots.borrow_mut()[index as usize].queued_wake = 0;
+        TaskKey::new(home, index, serial)
     }
 
     #[inline(always)]

@@ -29,7 +29,8 @@ use std::time::Duration;
 pub use crate::api::source::completion::{Completer, Completion, Steps, completion};
 pub use crate::api::source::op::Op;
 #[doc(hidden)]
-pub use crate::api::spawn::start_task;
+pub use crate::api::spawn::call_async;
+use crate::api::spawn::spawn_eager;
 #[doc(hidden)]
 pub use crate::api::tick::queue_microtask_in;
 #[doc(hidden)]
@@ -252,12 +253,12 @@ pub fn local_waker(waker: &Waker) -> Waker {
     run::waker::uncounted(current(), waker)
 }
 
-/// As [`start_task`], but the task runs in `context`, and not in the caller's.
+/// Starts a detached task now, which runs in `context`, and not in the caller's.
 #[doc(hidden)]
 #[track_caller]
 pub fn start_task_in(context: &AsyncContext, future: impl Future<Output = ()> + 'static) {
     let _entered = run::context::enter(current(), context);
-    start_task(future);
+    drop(spawn_eager(future));
 }
 
 /// Calls a user's closure as part of the calling callback. A panic in it is an uncaught panic.
