@@ -8,7 +8,7 @@ use std::pin::Pin;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -53,13 +53,17 @@ impl rt::Timer for HeadTimer {
             let limit = deadline - *self.0.first_now.get_or_init(crate::now);
             format!("timeout={}", limit.as_secs()).try_into().expect("it is ASCII")
         });
-        Box::pin(HeadSleep(crate::sleep_until(deadline), self.clone()))
+        Box::pin(HeadSleep {
+            sleep: crate::sleep_until(deadline),
+            put_off_to: None,
+            timer: self.clone(),
+        })
     }
 
     fn reset(&self, sleep: &mut Pin<Box<dyn rt::Sleep>>, deadline: Instant) {
-        // This runs for each request, so the box is used again.
+        // This runs for each request, and always for a later time. So it only notes that.
         match sleep.as_mut().downcast_mut_pin::<HeadSleep>() {
-            Some(mut ours) => ours.0 = crate::sleep_until(deadline),
+            Some(mut ours) => ours.put_off_to = Some(deadline),
             None => *sleep = self.sleep_until(deadline),
         }
     }
@@ -71,7 +75,12 @@ impl rt::Timer for HeadTimer {
     }
 }
 
-struct HeadSleep(crate::Sleep, HeadTimer);
+struct HeadSleep {
+    sleep: crate::Sleep,
+    /// The real deadline, if that is later than the sleep's.
+    put_off_to: Option<Instant>,
+    timer: HeadTimer,
+}
 
 impl rt::Sleep for HeadSleep {}
 
@@ -79,8 +88,11 @@ impl Future for HeadSleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let HeadSleep(sleep, HeadTimer(seen)) = &mut *self;
-        seen.polled.store(true, Relaxed);
-        sleep.poll_unpin(cx)
+        self.timer.0.polled.store(true, Relaxed);
+        loop {
+            ready!(self.sleep.poll_unpin(cx));
+            let Some(deadline) = self.put_off_to.take() else { return Poll::Ready(()) };
+            self.sleep.reset(deadline);
+        }
     }
 }

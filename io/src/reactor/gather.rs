@@ -91,6 +91,13 @@ impl Drop for Run {
 #[inline]
 pub fn push() {
     PUSHES.set(PUSHES.get() + 1);
+    if HELD.with(|all| !all.borrow().is_empty()) {
+        send_all();
+    }
+}
+
+#[inline(never)]
+fn send_all() {
     HELD.with(|all| all.take()).iter().for_each(send_held);
 }
 
