@@ -126,6 +126,23 @@ fn any_file_operation_can_fail_and_a_full_disk_tears_a_write() {
 }
 
 #[test]
+fn a_full_disk_tears_an_append_and_stops_no_removal() {
+    let program = async |log: Log| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        log.push(outcome(fs::append(&path, "abcd").await));
+        log.push(std::fs::read_to_string(&path).unwrap());
+        let permissions = path.metadata().unwrap().permissions();
+        fs::set_permissions(&path, permissions.clone()).await.unwrap();
+        let file = fs::File::from(std::fs::File::create(&path).unwrap());
+        file.set_permissions(permissions).await.unwrap();
+        file.destroy().await;
+        fs::remove_dir_all(folder.path()).await.unwrap();
+    };
+    assert_eq!(under(Faults::new().full_disk(), program), ["StorageFull, ab", "ok, abcd"]);
+}
+
+#[test]
 fn a_peer_outside_the_loop_meets_no_fault() {
     let orders = Explorer::new().faults(Faults::all()).explore(async |log| {
         let outside = std::net::TcpListener::bind(any_port()).unwrap();

@@ -1,6 +1,6 @@
 //! The order in which file operations take effect.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use futures::{AsyncWriteExt, join};
 use nodeloop::testing::{Explorer, Log, busy_wait, explore};
@@ -29,6 +29,18 @@ fn a_read_beside_a_write_sees_the_old_the_new_or_nothing_and_each_replays() {
         (0..100).for_each(|_| assert_eq!(&Explorer::new().replay(&order.token, &program), order));
     }
     assert_eq!(all(orders), ["", "new", "old"]);
+}
+
+#[test]
+fn a_file_that_is_being_made_can_be_seen_empty_whichever_call_makes_it() {
+    for make in [fs::write, fs::append] as [fn(PathBuf, &'static str) -> fs::Operation<()>; 2] {
+        let orders = explore(with_file(async |log, path| {
+            let path = path.with_extension("new");
+            let (_, read) = join!(make(path.clone(), "new"), fs::read_to_string(path));
+            log.push(read.unwrap_or("missing".into()));
+        }));
+        assert_eq!(all(orders), ["", "missing", "new"]);
+    }
 }
 
 #[test]

@@ -14,7 +14,7 @@ thread_local! {
     static FAULT: Cell<Option<FileFault>> = const { Cell::new(None) };
     /// Blocks the job in [`pause`].
     static PAUSE: Cell<Option<Box<dyn FnOnce()>>> = const { Cell::new(None) };
-    /// The job is an `fs::write` or a `File`'s write, which meets its fault only in [`write_all`].
+    /// The job is a write, which meets its fault only in [`write_all`].
     static IS_WRITE: Cell<bool> = const { Cell::new(false) };
 }
 

@@ -16,9 +16,10 @@ use futures::FutureExt;
 use nodeloop_executor::source::{self, LoopId};
 use nodeloop_executor::{Phase, phase};
 
+use super::access::{Access, Course, Effect};
 use super::interrupt::Interrupter;
 use super::job;
-use super::journal::{self, Access, Effect};
+use super::journal;
 use super::open::{OpenFile, Origin, Rewind};
 use super::version::Version;
 use crate::op::{Blame, Label, pool_job, require_loop};
@@ -103,11 +104,11 @@ impl Cursor {
     fn start<T: Send + 'static>(
         &self,
         label: Label,
-        effect: Effect,
+        access: Access,
         f: impl FnOnce(&OpenFile) -> T + Send + 'static,
     ) -> Blocking<T> {
         let file = Arc::clone(self.file());
-        job::start(label, file.access(effect), move || f(&file))
+        job::start(label, access, move || f(&file))
     }
 
     /// Forgets what the caller has not been told, and returns how the next job has to make up for it.
@@ -203,7 +204,7 @@ impl Cursor {
             let access = Access { lane: None, ..file.access(Effect::None) };
             job::start(label, access, move || reader.read(&file.std, room.unwrap_or(PIPE_CHUNK)))
         } else {
-            self.start(label, Effect::None, move |file| file.read(rewind, room))
+            self.start(label, self.file().access(Effect::None), move |file| file.read(rewind, room))
         };
         self.changes_before_read = journal::changes_begun();
         self.reading = Some(Reading { job, undone: false, polls: 0, is_repeat });
@@ -216,7 +217,10 @@ impl Cursor {
 
     pub fn start_seek(&mut self, to: SeekFrom) {
         let (label, rewind) = (self.file().label(pool_job!("File::seek")), self.rewind());
-        self.seeking = Some((self.start(label, Effect::None, move |it| it.seek(rewind, to)), to));
+        self.seeking = Some((
+            self.start(label, self.file().access(Effect::None), move |it| it.seek(rewind, to)),
+            to,
+        ));
     }
 
     pub fn poll_seek(&mut self, cx: &mut Context<'_>, to: SeekFrom) -> Poll<io::Result<u64>> {
@@ -234,7 +238,8 @@ impl Cursor {
 
     fn start_write(&mut self, label: Label, effect: Effect, bytes: Vec<u8>) -> Blocking<()> {
         let (rewind, blame) = (self.rewind(), Blame::new(label, None));
-        self.start(label, effect, move |file| file.write(rewind, &bytes, blame))
+        let access = self.file().access(effect).going(Course::Writes);
+        self.start(label, access, move |file| file.write(rewind, &bytes, blame))
     }
 
     /// Accepts the bytes once the previous write is done, so that a slow disk holds the caller back.
@@ -280,7 +285,8 @@ impl Cursor {
                 // There is no job of this loop to wait for, so an empty one goes behind the writes.
                 _ => {
                     let home = require_loop("a flush of a `File` was made");
-                    let job = self.start(pool_job!("File::flush"), Effect::None, |_| ());
+                    let access = self.file().access(Effect::None).going(Course::Infallible);
+                    let job = self.start(pool_job!("File::flush"), access, |_| ());
                     self.writing = Writing::Accepted(job, home);
                 }
             }
@@ -293,7 +299,8 @@ impl Drop for Cursor {
     fn drop(&mut self) {
         // Node's close is a job, which the explorer varies, and its stored tokens count.
         if self.file.is_some() && source::has_chooser() {
-            job::start(pool_job!("File::close"), self.file().access(Effect::None), || ());
+            let access = self.file().access(Effect::None).going(Course::Infallible);
+            job::start(pool_job!("File::close"), access, || ());
         }
     }
 }

@@ -12,7 +12,7 @@ use std::{fmt, io};
 use futures::future::FusedFuture;
 use futures::{FutureExt, Stream, StreamExt};
 
-use super::journal::Access;
+use super::access::Access;
 use super::operation::Operation;
 use crate::op::pool_job;
 use crate::pool::{self, Blocking, Share};

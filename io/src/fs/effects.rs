@@ -14,7 +14,8 @@ use std::time::Duration;
 
 use nodeloop_executor::source;
 
-use super::journal::{self, Access, Effect};
+use super::access::{Access, Course, Effect};
+use super::journal;
 use super::lane::Lane;
 use crate::chance::{self, FileFault, Luck, Names, Overlap, Progress, Subject, disk};
 use crate::op::Label;
@@ -23,14 +24,6 @@ use crate::sys::file::FileId;
 
 /// How long to wait for a job that runs out of its turn. It may be opening a pipe, and need another job.
 const PATIENCE: Duration = Duration::from_secs(5);
-
-/// The jobs that cannot fail, since they report nothing of their own.
-const INFALLIBLE: [&str; 2] = ["File::close", "File::flush"];
-const WRITES: [&str; 2] = ["fs::write", "File::write"];
-/// The jobs that open a file and then use it.
-const OF_TWO_STEPS: [&str; 3] = ["fs::write", "fs::read", "fs::read_to_string"];
-/// The changes that a full disk does not stop.
-const NEED_NO_SPACE: [&str; 2] = ["remove_", "set_permissions"];
 
 /// The file jobs of one loop that have not taken effect.
 #[derive(Default)]
@@ -54,6 +47,7 @@ struct Facts {
     called_at: Duration,
     lane: Option<u64>,
     file: Option<FileId>,
+    course: Course,
     is_change: bool,
     is_accepted: bool,
     /// The files that it can touch; if none are known, any.
@@ -96,9 +90,8 @@ impl Effects {
         let effects = source::local::<Effects>(Rc::default);
         let subject = effects.names.borrow_mut().next(kind.name(), site);
         let facts = Facts::of(number, subject, &access);
-        let takes_space =
-            facts.is_change && !NEED_NO_SPACE.iter().any(|it| subject.kind.contains(it));
-        let can_fail = !INFALLIBLE.contains(&subject.kind) && !source::is_ending();
+        let takes_space = facts.is_change && facts.course != Course::NeedsNoSpace;
+        let can_fail = facts.course != Course::Infallible && !source::is_ending();
         let fault = can_fail.then(|| luck.file_fault(subject, takes_space)).flatten();
         // A read of a pipe may wait for a later job, and one thread runs the jobs in order anyway.
         let reads_a_stream = access.lane.is_none() && access.file.is_some();
@@ -151,7 +144,7 @@ impl Effects {
             return Progress::NotBegun;
         }
         let is_opened = |job: &Pending| matches!(job.stage, Stage::Opened(..));
-        let has_steps = OF_TWO_STEPS.contains(&other.subject.kind)
+        let has_steps = matches!(other.course, Course::OpensAndWrites | Course::OpensAndReads)
             && !is_opened(pending)
             && !jobs.iter().any(|it| other.must_follow(&it.facts))
             && jobs.iter().filter(|it| is_opened(it)).count() + 1 < self.threads;
@@ -188,7 +181,8 @@ impl Pending {
             Stage::Kept(access, job, fault) => (access, job, fault),
             Stage::Opened(resume, running) => return (drop(resume), running).1,
         };
-        let ((report, running), is_write) = (channel(), WRITES.contains(&self.facts.subject.kind));
+        let (report, running) = channel();
+        let is_write = matches!(self.facts.course, Course::Writes | Course::OpensAndWrites);
         let job: Job = Box::new(move |worked| {
             let pause = resumed.map(|resumed| {
                 let report = report.clone();
@@ -220,6 +214,7 @@ impl Facts {
             called_at: chance::time(),
             lane: access.lane.as_ref().map(Lane::number),
             file: access.file,
+            course: access.course,
             is_change: !matches!(access.effect, Effect::None),
             is_accepted: matches!(access.effect, Effect::Accepted),
             targets,
@@ -233,7 +228,7 @@ impl Facts {
     }
 
     fn overlaps(&self, other: &Facts) -> bool {
-        let is_idle = |job: &Facts| INFALLIBLE.contains(&job.subject.kind);
+        let is_idle = |job: &Facts| job.course == Course::Infallible;
         let differs = |own: &Target| other.targets.iter().all(|theirs| own.differs_from(theirs));
         let are_apart = !self.targets.is_empty()
             && !other.targets.is_empty()

@@ -12,9 +12,9 @@ use std::task::{Context, Poll, ready};
 use futures::future::FusedFuture;
 use futures::io::{AsyncRead, AsyncSeek, AsyncWrite};
 
+use super::access::{Access, Course, Effect};
 use super::cursor::Cursor;
 use super::job;
-use super::journal::{Access, Effect};
 use super::open::{OpenFile, Origin};
 use super::operation::{Fault, Operation};
 use crate::op::pool_job;
@@ -253,7 +253,13 @@ impl File {
     #[track_caller]
     pub fn set_permissions(&self, permissions: Permissions) -> Operation<()> {
         let set = move |file: &std::fs::File| file.set_permissions(permissions);
-        self.open_file().change(pool_job!("File::set_permissions"), set)
+        let access =
+            self.open_file().access(Effect::Change(Vec::new())).going(Course::NeedsNoSpace);
+        Operation::change(
+            pool_job!("File::set_permissions"),
+            access,
+            self.open_file().unless_failed(set),
+        )
     }
 
     /// Closes the file on the pool after what was begun, and resumes when it is closed:
@@ -263,7 +269,7 @@ impl File {
     #[doc(alias = "close")]
     #[track_caller]
     pub fn destroy(self) -> Closed {
-        let access = self.open_file().access(Effect::None);
+        let access = self.open_file().access(Effect::None).going(Course::Infallible);
         Closed(job::start(pool_job!("File::close"), access, self.cursor.into_closer()))
     }
 

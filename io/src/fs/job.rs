@@ -2,8 +2,9 @@
 
 use nodeloop_executor::source::{Completer, Completion, LoopId};
 
+use super::access::Access;
 use super::effects::Effects;
-use super::journal::{self, Access};
+use super::journal;
 use crate::chance;
 use crate::op::Label;
 use crate::pool::{self, Blocking};

@@ -13,54 +13,14 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, Weak};
 
-use nodeloop_executor::source::{self, SerialMap, Steps};
+use nodeloop_executor::source::{self, SerialMap};
 
+use super::access::{Access, Effect};
 use super::lane::Lane;
 use crate::pool::{Job, Pool, Share};
 use crate::sys::exit::{self, Duty};
 use crate::sys::file::FileId;
 use crate::sys::lock;
-
-/// What a job of `fs` touches.
-pub struct Access {
-    /// The lane of its `File`.
-    pub lane: Option<Lane>,
-    /// The only file that it can see; `None` for a job that takes a path.
-    pub file: Option<FileId>,
-    pub effect: Effect,
-    /// How many steps Node takes for it, which decides the first poll phase that it can report in.
-    pub steps: Steps,
-}
-
-pub enum Effect {
-    /// It need not be finished: a read, or a write to a pipe, which could take for ever.
-    None,
-    /// A change, and the paths that it opens.
-    Change(Vec<PathBuf>),
-    /// A write whose bytes were accepted.
-    Accepted,
-}
-
-impl Access {
-    /// A job that only looks at paths.
-    pub fn query() -> Self {
-        Access { lane: None, file: None, effect: Effect::None, steps: Steps::One }
-    }
-
-    /// A change that opens no file, such as removing one.
-    pub fn change() -> Self {
-        Access::opening([])
-    }
-
-    /// A change that opens these paths.
-    pub fn opening<const N: usize>(paths: [&PathBuf; N]) -> Self {
-        Access { effect: Effect::Change(paths.into_iter().cloned().collect()), ..Access::query() }
-    }
-
-    pub fn in_steps(self, steps: Steps) -> Self {
-        Access { steps, ..self }
-    }
-}
 
 /// The journals of all loops, for an exit on any thread.
 static JOURNALS: Mutex<Vec<Weak<Journal>>> = Mutex::new(Vec::new());

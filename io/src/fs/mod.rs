@@ -24,6 +24,7 @@
 //! }
 //! ```
 
+mod access;
 mod cursor;
 mod dir;
 pub(crate) mod effects;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::journal::{Access, Effect};
+use super::access::{Access, Effect};
 use super::lane::Lane;
 use super::operation::{Fault, Operation};
 use crate::chance::disk;
@@ -112,7 +112,7 @@ impl OpenFile {
     }
 
     /// A job that calls `f`, unless it finds the failure of an earlier write to report.
-    fn unless_failed<T, E: Into<Fault>, F: FnOnce(&std::fs::File) -> Result<T, E>>(
+    pub fn unless_failed<T, E: Into<Fault>, F: FnOnce(&std::fs::File) -> Result<T, E>>(
         self: &Arc<Self>,
         f: F,
     ) -> impl FnOnce() -> Result<T, Fault> + use<T, E, F> {

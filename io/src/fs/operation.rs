@@ -7,8 +7,8 @@ use std::{fmt, io};
 
 use futures::future::{Either, FusedFuture, Ready, ready};
 
+use super::access::Access;
 use super::job;
-use super::journal::Access;
 use crate::chance::disk;
 use crate::op::{Blame, Failure, Label, Polled};
 use crate::pool::Blocking;

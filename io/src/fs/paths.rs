@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use nodeloop_executor::source::Steps;
 
-use super::journal::Access;
+use super::access::{Access, Course};
 use super::operation::{Fault, Operation};
 use crate::chance::disk;
 use crate::op::{Label, Watch, pool_job};
@@ -39,7 +39,8 @@ fn read_whole<T: Default + Send + 'static>(
     read: fn(&mut std::fs::File, &mut T) -> io::Result<usize>,
 ) -> Operation<T> {
     let (path, mut contents) = (path.to_owned(), T::default());
-    Operation::query(label, Access::query().in_steps(Steps::SeveralOrOne), move || {
+    let access = Access::query().in_steps(Steps::SeveralOrOne).going(Course::OpensAndReads);
+    Operation::query(label, access, move || {
         let mut file = std::fs::File::open(path).map_err(Fault::at_open)?;
         disk::pause();
         read(&mut file, &mut contents)?;
@@ -95,7 +96,8 @@ pub fn append(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Operation<(
 
 fn write_whole(label: Label, path: &Path, contents: Vec<u8>, appends: bool) -> Operation<()> {
     let path = path.to_owned();
-    Operation::change(label, Access::opening([&path]).in_steps(Steps::Several), move || {
+    let access = Access::opening([&path]).in_steps(Steps::Several).going(Course::OpensAndWrites);
+    Operation::change(label, access, move || {
         let mut options = std::fs::File::options();
         options.write(true).create(true).append(appends).truncate(!appends);
         let file = options.open(path).map_err(Fault::at_open)?;
@@ -109,7 +111,11 @@ fn write_whole(label: Label, path: &Path, contents: Vec<u8>, appends: bool) -> O
 pub fn set_permissions(path: impl AsRef<Path>, permissions: Permissions) -> Operation<()> {
     let path = path.as_ref().to_owned();
     let set = move || std::fs::set_permissions(path, permissions);
-    Operation::change(pool_job!("fs::set_permissions"), Access::change(), set)
+    Operation::change(
+        pool_job!("fs::set_permissions"),
+        Access::change().going(Course::NeedsNoSpace),
+        set,
+    )
 }
 
 /// Copies a file with its permissions, and returns its length. As in Node, a copy onto the same
@@ -198,13 +204,13 @@ fn give_name(
 
 /// Defines functions that take only paths, and call their namesakes in `std` on the pool.
 macro_rules! on_paths {
-    ($($(#[$doc:meta])* $how:ident $name:ident($($path:ident),+) -> $output:ty = $call:path;)*) => {$(
+    ($($(#[$doc:meta])* $how:ident $(($course:ident))? $name:ident($($path:ident),+) -> $output:ty = $call:path;)*) => {$(
         $(#[$doc])*
         #[track_caller]
         pub fn $name($($path: impl AsRef<Path>),+) -> Operation<$output> {
             $(let $path = $path.as_ref().to_owned();)+
             let label = pool_job!(concat!("fs::", stringify!($name)));
-            Operation::$how(label, Access::$how(), move || $call($($path),+))
+            Operation::$how(label, Access::$how()$(.going(Course::$course))?, move || $call($($path),+))
         }
     )*};
 }
@@ -232,13 +238,13 @@ on_paths! {
     change create_dir_all(path) -> () = std::fs::create_dir_all;
     /// Removes a file.
     #[doc(alias = "unlink")]
-    change remove_file(path) -> () = std::fs::remove_file;
+    change(NeedsNoSpace) remove_file(path) -> () = std::fs::remove_file;
     /// Removes an empty directory.
     #[doc(alias = "rmdir")]
-    change remove_dir(path) -> () = std::fs::remove_dir;
+    change(NeedsNoSpace) remove_dir(path) -> () = std::fs::remove_dir;
     /// Removes a directory and all that is in it.
     #[doc(alias = "rm")]
-    change remove_dir_all(path) -> () = std::fs::remove_dir_all;
+    change(NeedsNoSpace) remove_dir_all(path) -> () = std::fs::remove_dir_all;
     /// Makes a symbolic link.
     #[cfg(unix)]
     change symlink(original, link) -> () = std::os::unix::fs::symlink;
