@@ -1,6 +1,6 @@
 //! Our ends of a child's standard streams.
 
-use std::io;
+use std::io::{self, Read};
 use std::pin::Pin;
 use std::process::Stdio;
 use std::task::{Context, Poll, ready};
@@ -60,6 +60,32 @@ impl From<ChildStdin> for Stdio {
     #[track_caller]
     fn from(stdin: ChildStdin) -> Self {
         stdin.pipe.expect("a `ChildStdin` was closed, and then given to another child").into_stdio()
+    }
+}
+
+/// What `io::pipe` has put back comes before what is in the pipe.
+impl Reader {
+    fn poll_read(
+        &self,
+        wait: &mut IoWait<&Registration>,
+        cx: &mut Context<'_>,
+        buf: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        let put_back = self.registration().unread.read(|it| it.read(buf));
+        put_back.map_or_else(|| self.poll_read_pipe(wait, cx, buf), Poll::Ready)
+    }
+
+    pub(super) fn poll_append(
+        &self,
+        wait: &mut IoWait<&Registration>,
+        cx: &mut Context<'_>,
+        bytes: &mut Vec<u8>,
+        most: usize,
+        reads_on: bool,
+    ) -> Poll<io::Result<usize>> {
+        let put_back =
+            self.registration().unread.read(|it| it.take(most as u64).read_to_end(bytes));
+        put_back.map_or_else(|| self.poll_append_pipe(wait, cx, bytes, most, reads_on), Poll::Ready)
     }
 }
 

@@ -31,21 +31,18 @@ impl Reader {
         &self.0.registration
     }
 
-    pub fn poll_read(
+    pub fn poll_read_pipe(
         &self,
         wait: &mut IoWait<&Registration>,
         cx: &mut Context<'_>,
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        if let Some(result) = self.registration().unread.read(|it| it.read(buf)) {
-            return Poll::Ready(result);
-        }
         wait.poll_read(cx, buf.len(), false, || self.0.get_ref().read(buf))
     }
 
     /// `reads_on` says that the caller goes on to the end. Then a short read can count as having drained
     /// the pipe, since the next write or the end announces any bytes that it left.
-    pub fn poll_append(
+    pub fn poll_append_pipe(
         &self,
         wait: &mut IoWait<&Registration>,
         cx: &mut Context<'_>,
@@ -53,10 +50,6 @@ impl Reader {
         most: usize,
         reads_on: bool,
     ) -> Poll<io::Result<usize>> {
-        let append = |unread: &mut dyn Read| unread.take(most as u64).read_to_end(bytes);
-        if let Some(result) = self.registration().unread.read(append) {
-            return Poll::Ready(result);
-        }
         let room = to_end::make_room(bytes).min(most);
         wait.poll_read(cx, room, reads_on, || to_end::read(self.0.get_ref(), bytes, room))
     }

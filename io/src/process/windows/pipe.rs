@@ -20,7 +20,7 @@ use crate::reactor::{IoWait, Registration};
 use crate::stream::to_end;
 use crate::sys::{Direction, lock, spawn_helper};
 
-/// The most that one write accepts, and that one read of `poll_append` makes room for.
+/// The most that one write accepts, and that one read of `poll_append_pipe` makes room for.
 const CHUNK: usize = 64 << 10;
 
 /// A thread that makes one blocking call at a time. Once this is dropped, it finishes that call and ends.
@@ -109,21 +109,18 @@ impl Reader {
         Err(io::ErrorKind::WouldBlock.into())
     }
 
-    pub fn poll_read(
+    pub fn poll_read_pipe(
         &self,
         wait: &mut IoWait<&Registration>,
         cx: &mut Context<'_>,
         buf: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        if let Some(result) = self.registration().unread.read(|it| it.read(buf)) {
-            return Poll::Ready(result);
-        }
         // With a room of 1 no read counts as short. After one the reactor would wait for an event, but
         // the worker sends one only once a read has found the pipe empty.
         wait.poll_read(cx, buf.len().min(1), false, || self.try_read(buf))
     }
 
-    pub fn poll_append(
+    pub fn poll_append_pipe(
         &self,
         wait: &mut IoWait<&Registration>,
         cx: &mut Context<'_>,
@@ -131,7 +128,7 @@ impl Reader {
         most: usize,
         _reads_on: bool,
     ) -> Poll<io::Result<usize>> {
-        to_end::poll_zeroed(bytes, CHUNK.min(most), |room| self.poll_read(wait, cx, room))
+        to_end::poll_zeroed(bytes, CHUNK.min(most), |room| self.poll_read_pipe(wait, cx, room))
     }
 
     pub fn into_stdio(self) -> Stdio {
