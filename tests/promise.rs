@@ -7,6 +7,7 @@ mod support;
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::task::Poll;
 use std::time::Duration;
 
 use futures::stream::FuturesUnordered;
@@ -14,8 +15,8 @@ use futures::{FutureExt, StreamExt};
 use nodeloop::observe::{Event, Observer, add_observer};
 use nodeloop::testing::Log;
 use nodeloop::{
-    Builder, Compat, Generator, Promise, block_on, immediate, microtask, on_uncaught,
-    queue_microtask, queue_tick, set_immediate, spawn_eager, timeout,
+    AsyncLocalStorage, Builder, Compat, Generator, Promise, block_on, immediate, microtask,
+    on_uncaught, queue_microtask, queue_tick, set_immediate, spawn_eager, timeout,
 };
 
 use support::panic_of;
@@ -342,6 +343,77 @@ fn a_handler_or_a_rejection_with_no_loop_says_what_to_do() {
     let message = panic_of(|| _ = Promise::ok(1).then(|n| n));
     assert!(message.contains("`then` needs a loop") && message.contains("block_on"), "{message}");
     assert!(panic_of(|| _ = <Fallible>::reject("no")).contains("`reject` needs a loop"));
+}
+
+#[test]
+fn an_async_function_has_a_waker_of_its_own_from_its_first_poll() {
+    let order = Log::record(async |log| {
+        let (inner, mut polls) = (log.clone(), 0);
+        Promise::<()>::from_async(std::future::poll_fn(move |cx| {
+            polls += 1;
+            inner.push(format!("poll {polls}"));
+            cx.waker().wake_by_ref();
+            if polls < 2 { Poll::Pending } else { Poll::Ready(Ok(())) }
+        }));
+        queue_microtask(log.later("microtask"));
+    });
+    assert_eq!(order, ["poll 1", "poll 2", "microtask"]);
+}
+
+#[test]
+fn the_waker_of_an_async_function_that_never_waited_wakes_nobody() {
+    block_on(async {
+        let own_waker = std::future::poll_fn(|cx| Poll::Ready(Ok(cx.waker().clone())));
+        let Ok(stale) = Promise::<std::task::Waker>::from_async(own_waker).await;
+        let polls = Rc::new(Cell::new(0));
+        let counted = Rc::clone(&polls);
+        Promise::<()>::from_async(std::future::poll_fn(move |_| {
+            counted.set(counted.get() + 1);
+            Poll::Pending
+        }));
+        stale.wake();
+        immediate().await;
+        assert_eq!(polls.get(), 1);
+    });
+}
+
+#[test]
+fn an_async_function_stays_in_place_and_in_its_context_when_it_becomes_a_task() {
+    static USER: AsyncLocalStorage<u8> = AsyncLocalStorage::new();
+    async fn stays<const SIZE: usize>() -> Result<(bool, u8), ()> {
+        let own = [0_u8; SIZE];
+        let address = own.as_ptr().addr();
+        immediate().await;
+        Ok((own.as_ptr().addr() == address, *USER.get().unwrap()))
+    }
+
+    block_on(async {
+        let small = USER.run(1, || Promise::from_async(stays::<8>()));
+        let large = USER.run(2, || Promise::from_async(stays::<5000>()));
+        assert_eq!(Promise::all([small, large]).await, Ok(vec![(true, 1), (true, 2)]));
+    });
+}
+
+#[test]
+fn an_async_function_that_is_called_as_the_loop_ends_is_dropped_unpolled() {
+    struct CallOnDrop(Log, Rc<()>);
+    impl Drop for CallOnDrop {
+        fn drop(&mut self) {
+            let (polled, owned) = (self.0.later("polled"), Rc::clone(&self.1));
+            Promise::<()>::from_async(async move {
+                let _owned = owned;
+                polled();
+                Ok(())
+            });
+        }
+    }
+
+    let (log, owned) = (Log::new(), Rc::new(()));
+    let guard = CallOnDrop(log.clone(), Rc::clone(&owned));
+    block_on(async {
+        spawn_eager(async move { (std::future::pending::<()>().await, guard) });
+    });
+    assert_eq!((log.lines().len(), Rc::strong_count(&owned)), (0, 1));
 }
 
 #[test]

@@ -113,7 +113,7 @@ impl Base {
         more: fn() -> [u8; N],
     ) -> (&'a u8, Vec<u8>)
     where
-        F: Copy,
+        Self: Sized,
     {
         #![allow(unused_variables)]
         //! An inner comment.

@@ -168,6 +168,25 @@ async fn the_announced_limit_is_the_configured_one() -> Result {
 }
 
 #[nodeloop::test(clock = "virtual")]
+async fn the_limit_on_an_idle_connection_counts_from_its_last_answer() -> Result {
+    let (listener, address) = listen();
+    let server = spawn(
+        serve(listener, app()).configure(|it| _ = it.http1().header_read_timeout(7 * SECOND)),
+    );
+    let mut stream = TcpStream::connect(address).await?;
+    for pause in [0, 5, 5, 1, 6] {
+        sleep(pause * SECOND).await;
+        stream.write_all(request("/").as_bytes()).await?;
+        up_to(&stream, "\r\n\r\n").await;
+    }
+    let answered = nodeloop::now();
+    stream.read_to_end(&mut Vec::new()).await?;
+    assert_eq!(nodeloop::now() - answered, 7 * SECOND);
+    server.abort();
+    Ok(())
+}
+
+#[nodeloop::test(clock = "virtual")]
 async fn a_request_that_is_pipelined_after_a_shutdown_does_not_destroy_a_long_answer() -> Result {
     let ((listener, address), (stop, stopped)) =
         (listen(), futures::channel::oneshot::channel::<()>());
