@@ -66,6 +66,7 @@ pub const HEADLINES: &[&str] = &[
     "socket_file, 16 MiB",
     "file_long, by path",
     "copy_tree",
+    "context_handlers",
     "bridged_client",
     "bridged_http",
     "traced, untraced",
@@ -163,4 +164,5 @@ workloads! {
     "many_tasks" on TOKIO => [("10,000", "ns"), ("100,000", "ns"), ("1,000,000", "ns")];
     "many_timers" on TOKIO => [("10,000", "ns"), ("100,000", "ns"), ("1,000,000", "ns")];
     "many_durations" on TOKIO => [("10,000", "ns"), ("100,000", "ns"), ("1,000,000", "ns")];
+    "hello" on TOKIO => [("cold build", "s"), ("size", "KiB")];
 }

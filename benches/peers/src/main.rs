@@ -5,6 +5,7 @@ mod callbacks;
 mod catalog;
 mod chart;
 mod clients;
+mod hello;
 mod measure;
 mod mirrored;
 mod programs;

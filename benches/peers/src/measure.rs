@@ -43,6 +43,18 @@ pub fn cpu_time_of(process: u32) -> crate::Result<f64> {
     Ok(sum)
 }
 
+/// The CPU time of the children that have been waited for, and of theirs, in seconds.
+pub fn cpu_time_of_children() -> crate::Result<f64> {
+    // `cutime` and `cstime` are fields 16 and 17. The second is the program's name, which may have spaces.
+    let stat = std::fs::read_to_string("/proc/self/stat")?;
+    let (_, from_third) = stat.rsplit_once(") ").ok_or("/proc/self/stat has no name")?;
+    let mut ticks = 0.0;
+    for field in from_third.split(' ').skip(13).take(2) {
+        ticks += field.parse::<f64>()?;
+    }
+    Ok(ticks / rustix::param::clock_ticks_per_second() as f64)
+}
+
 pub fn resident_bytes() -> f64 {
     let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
     pages.split(' ').nth(1).unwrap().parse::<f64>().unwrap() * rustix::param::page_size() as f64

@@ -31,6 +31,7 @@ pub fn take(peer: &Peer, variant: &str, workload: &Workload) -> Result<Vec<f64>>
         "echo1" => vec![on_one_core(|| echo(&Server::start(command)?, 1))?],
         "echo100" => vec![on_one_core(|| echo(&Server::start(command)?, 100))?],
         "http" => vec![on_one_core(|| http(&Server::start(command)?))?],
+        "hello" => crate::hello::build(peer.name)?,
         "axum" => app(&Server::start(command)?)?,
         _ => {
             let output = command.stderr(Stdio::inherit()).output()?;
