@@ -340,7 +340,9 @@ impl Op {
     #[inline(always)]
     #[track_caller]
     pub fn poll_to_end(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        self.poll(cx).map(|()| self.0 |= ENDED)
+        // Given the constant, the compiler stores one byte. The drop that follows loads the whole word, and
+        // the processor then stalls for a fifth of a turn.
+        self.poll(cx).map(|()| self.0 |= std::hint::black_box(ENDED))
     }
 
     /// What `FusedFuture::is_terminated` asks. Only [`restart`](Op::restart) makes it false again.
