@@ -1,6 +1,6 @@
 //! What TCP and Unix streams have in common.
 
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, Write};
 use std::mem::MaybeUninit;
 use std::net::Shutdown;
 
@@ -8,7 +8,10 @@ use nodeloop_executor::{Compat, Phase, source};
 use socket2::SockRef;
 
 use crate::chance::Tap;
-use crate::stream::slices::usable;
+use crate::stream::slices::{total, usable};
+
+/// Slices of so few bytes are copied into one, which costs less than having the kernel fetch their list.
+const JOINED: usize = 1024;
 
 /// A write to a closed connection must be an error, even in a host that does not ignore `SIGPIPE`.
 /// Apple's systems have a socket option for that, which std and socket2 set.
@@ -24,7 +27,12 @@ pub fn send(socket: SockRef<'_>, buf: &[u8], flags: i32) -> io::Result<usize> {
 
 #[inline]
 pub fn send_vectored(socket: SockRef<'_>, bufs: &[IoSlice<'_>], flags: i32) -> io::Result<usize> {
-    socket.send_vectored_with_flags(&bufs[usable(bufs)], SEND_FLAGS | flags)
+    if total(bufs) > JOINED {
+        return socket.send_vectored_with_flags(&bufs[usable(bufs)], SEND_FLAGS | flags);
+    }
+    let mut joined = io::Cursor::new([0; JOINED]);
+    let length = joined.write_vectored(bufs)?;
+    send(socket, &joined.get_ref()[..length], flags)
 }
 
 /// Tells Linux's TCP to drop the bytes of a read, and not to copy them.
