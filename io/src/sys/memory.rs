@@ -40,16 +40,17 @@ mod linux {
         let spare = bytes.spare_capacity_mut();
         if spare.len() >= LEAST_FOR_HUGE_PAGES {
             advise(spare, Advice::LinuxHugepage);
+            // What lies outside whole huge pages gets small ones in any case, and so must not be timed.
+            let first = spare.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
             let mut allowed = cpu_time();
-            let has_paid = spare.chunks_mut(HUGE_PAGE).all(|piece| {
+            let has_paid = spare[first..].chunks_exact_mut(HUGE_PAGE).all(|piece| {
                 advise(piece, Advice::LinuxPopulateWrite);
                 allowed += COST_IN_SMALL_PAGES;
                 cpu_time() <= allowed
             });
-            if has_paid {
-                return;
+            if !has_paid {
+                advise(spare, Advice::LinuxNoHugepage);
             }
-            advise(spare, Advice::LinuxNoHugepage);
         }
         advise(spare, Advice::LinuxPopulateWrite);
     }
