@@ -115,7 +115,7 @@ impl<T: Clone + 'static, E: Debug + 'static> Promise<T, E> {
 
     /// Polls `future` now, and settles where it returns: calling an `async function`.
     ///
-    /// The future runs as a detached task, and holds the loop only through what it waits on.
+    /// If it has to wait, the future goes on as a detached task, and holds the loop only through what it waits on.
     ///
     /// ```
     /// use nodeloop::{Promise, fs};
