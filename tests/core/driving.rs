@@ -21,6 +21,15 @@ fn enter_runs_a_script_and_its_drain_and_no_turn() {
 }
 
 #[test]
+fn a_first_run_once_that_finds_a_timer_due_does_not_sleep_for_the_next() {
+    let (log, guest) = (Log::new(), Builder::new().build());
+    guest.enter(|| [1, 20_000].map(|delay| set_timeout(ms(delay), log.later(delay))));
+    std::thread::sleep(ms(2));
+    assert!(guest.run_once());
+    assert_eq!(log.lines(), ["1"]);
+}
+
+#[test]
 fn run_nowait_never_sleeps_and_run_once_sleeps_once() {
     let (log, guest) = (Log::new(), virtually().build());
     let start = now();

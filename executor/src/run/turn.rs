@@ -6,7 +6,7 @@ use crate::run::drain::drain;
 use crate::run::hold::{self, Hold};
 use crate::run::observe::emit;
 use crate::run::tokio::Lender;
-use crate::run::{exit, notice, phase, poll, stuck, waiters};
+use crate::run::{exit, notice, phase, poll, sleep, stuck, waiters};
 use crate::state::Core;
 
 /// libuv's `uv_run_mode`.
@@ -42,12 +42,17 @@ pub(crate) fn run(core: &Core, mode: Mode) -> impl Future<Output = bool> {
         if core.has_leftovers() {
             drain(core);
         }
+        let mut may_block = mode != Mode::NoWait;
         let mut alive = hold::of(core).is_alive();
         loop {
             if alive {
                 // Since libuv 1.45 timers end a turn, so one extra pass comes before the first.
                 if !core.phases.begun.replace(true) && !core.is_node10() {
+                    let is_watched = mode == Mode::Once && !core.clock.is_virtual();
+                    let before = is_watched.then(|| sleep::timeout(core));
                     run_phase!(Timers);
+                    // `UV_RUN_ONCE` returns once it has run a timer, which changes the time to the next.
+                    may_block &= before.is_none_or(|before| before == sleep::timeout(core));
                 }
                 emit(core, || Event::Turn);
                 if core.is_node10() {
@@ -62,9 +67,9 @@ pub(crate) fn run(core: &Core, mode: Mode) -> impl Future<Output = bool> {
 
                 poll::begin(core);
                 if core.tokio.is_inside() {
-                    tokio.wait(core, mode != Mode::NoWait).await;
+                    tokio.wait(core, may_block).await;
                 } else {
-                    poll::wait(core, mode != Mode::NoWait);
+                    poll::wait(core, may_block);
                 }
                 poll::deliver(core);
                 if core.tokio.is_due() {
