@@ -10,7 +10,7 @@ export NODELOOP_SEEDS=300
 # Under valgrind a child shares no memory with its parent, so `posix_spawn` cannot report a missing program.
 apt_install valgrind
 CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER='valgrind --quiet --error-exitcode=1 --fair-sched=yes --leak-check=full --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect' \
-    cargo test "${tests[@]}" -- --skip a_missing_program_is_named
+    cargo test "${tests[@]}" -- --skip a_missing_program_is_named --skip a_program_that_cannot_start
 
 RUSTFLAGS=-Zsanitizer=address cargo +nightly test "${tests[@]}" --target $host --target-dir target/asan
 
