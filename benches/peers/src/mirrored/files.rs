@@ -99,7 +99,9 @@ async fn file_long() -> Vec<f64> {
     const MIBS: usize = 40;
     let path = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&path, vec![7; MIBS * MIB]).unwrap();
-    warm_memory(2 * MIBS * MIB);
+    // Linux keeps hundreds of MiB of freed pages for the core that freed them. The pool reads on another
+    // core, and so gets only those beyond that.
+    warm_memory(16 * MIBS * MIB);
     let by_path = async |_| assert_eq!(fs::read(&path).await.unwrap().len(), MIBS * MIB);
     let by_handle = async |_| {
         let mut file = File::open(&path).await.unwrap();
