@@ -16,9 +16,9 @@ use crate::run::context::{capture, run_in};
 use crate::run::outcome::Outcome;
 use crate::run::sleep::order_messages;
 use crate::run::thread_bound::ThreadBound;
+use crate::state::current;
 use crate::state::inbox::{Inbox, Message};
 use crate::state::pool_jobs::{Delivery, Done};
-use crate::state::{current, has_loop};
 
 static COMPLETION: Kind = Kind::new("completion");
 
@@ -186,14 +186,9 @@ impl<T: Send + 'static> Completion<T> {
     ) -> Self {
         let result = new_slot();
         let shared = Arc::clone(&result);
-        let start = move |id| begin(Completer::new(id, kind, Phase::Poll, steps, shared));
-        let op = if has_loop() {
-            let op = Op::new(kind, site);
-            start(op.id());
-            op
-        } else {
-            Op::start_early(kind, site, Box::new(start))
-        };
+        let op = Op::start_at(kind, site, move |id| {
+            begin(Completer::new(id, kind, Phase::Poll, steps, shared))
+        });
         Completion { op, result, is_pool_job: kind.is_pool_job, is_done: false }
     }
 }

@@ -199,11 +199,7 @@ impl Op {
 
     /// Puts `start` off until this thread has a loop.
     #[cold]
-    pub(crate) fn start_early(
-        kind: &'static Kind,
-        site: Caller,
-        start: Box<dyn FnOnce(OpId) + Send>,
-    ) -> Op {
+    fn start_early(kind: &'static Kind, site: Caller, start: Box<dyn FnOnce(OpId) + Send>) -> Op {
         let start = move |core: &Core| {
             let id = core.ops.insert(kind, site, None);
             start(id);
